@@ -1,0 +1,65 @@
+"""Turn the tidy `positions` frame into arrays: patch grids, and tokens or regions by layer."""
+
+from dataclasses import dataclass
+
+import numpy as np
+import pandas as pd
+from numpy.typing import NDArray
+
+from .job import Job
+
+Floats = NDArray[np.float64]
+
+
+@dataclass(frozen=True)
+class PatchMaps:
+    """An image component's scores, as (subset, layer, row, col) arrays with NaN where there is none."""
+
+    subsets: list[int]
+    layers: list[int]
+    accuracy: Floats
+    label_accuracy: Floats
+    absent_rate: Floats
+
+
+@dataclass(frozen=True)
+class LayerMap:
+    """Accuracy as a (token or region, layer) array, averaged over the test layouts (Equation 4)."""
+
+    kind: str
+    names: list[str]
+    layers: list[int]
+    accuracy: Floats
+
+
+def patch_maps(job: Job, component: str) -> PatchMaps | None:
+    """A component's patch grids, or None if it is not scored by patch."""
+    rows = job.positions(component).dropna(subset=["row", "col"])
+    if rows.empty:
+        return None
+    subsets, subset = np.unique(rows["subset"].to_numpy(int), return_inverse=True)
+    layers, layer = np.unique(rows["layer"].to_numpy(int), return_inverse=True)
+    index = (subset, layer, rows["row"].to_numpy(int), rows["col"].to_numpy(int))
+
+    def grid(column: str) -> Floats:
+        values = np.full([axis.max() + 1 for axis in index], np.nan)
+        values[index] = rows[column].to_numpy(float, na_value=np.nan)
+        return values
+
+    return PatchMaps(
+        subsets.tolist(), layers.tolist(), grid("accuracy"), grid("label_accuracy"), grid("absent_rate")
+    )
+
+
+def layer_map(job: Job, component: str) -> LayerMap | None:
+    """A component's token × layer or region × layer map, or None if it is scored by neither."""
+    kind = "token" if component == "lm_text" else "region"
+    rows = job.positions(component).dropna(subset=kind)
+    if rows.empty:
+        return None
+    # By position, since a question may repeat a token.
+    table: pd.DataFrame = rows.groupby(["position", "layer"])["accuracy"].mean().unstack()
+    names = [str(name) for name in rows.groupby("position")[kind].first()]
+    if kind == "region":
+        names = [name.replace("_", " ") for name in names]
+    return LayerMap(kind, names, table.columns.to_numpy(int).tolist(), table.to_numpy(float, na_value=np.nan))

@@ -1,0 +1,101 @@
+"""The matplotlib panels that figures are made of. Each draws on the axes that it is given."""
+
+import numpy as np
+import pandas as pd
+from matplotlib.axes import Axes
+from matplotlib.cm import ScalarMappable
+from matplotlib.colors import ListedColormap, Normalize
+from matplotlib.patches import Rectangle
+from matplotlib.patheffects import withStroke
+
+from .best_patch import NODE_REACH, nodes_at
+from .curves import layer_ticks
+from .maps import Floats, LayerMap
+from .scene import Scene, outline
+from .style import HEAT_SCALE, MARK_COLOR, NO_DATA_COLOR, percent
+
+SMALL = 8
+GREY = "#555b63"
+_HEAT = ListedColormap(HEAT_SCALE).with_extremes(bad=NO_DATA_COLOR)
+
+
+def heat_scale() -> ScalarMappable:
+    """The fixed 0–100% colour scale, for a colour bar."""
+    return ScalarMappable(Normalize(0, 100), _HEAT)
+
+
+def draw_curve(axes: Axes, layers: pd.DataFrame, color: str) -> None:
+    """Draw one component's `max_acc` with its interval, `paper_max_acc` and chance, in percent."""
+    depth, chance = layers["layer"].to_numpy(int), layers["chance"].iloc[0]
+    low, high, fair, paper = (
+        100 * layers[column].to_numpy(float, na_value=np.nan)
+        for column in ("ci_low", "ci_high", "max_acc", "paper_max_acc")
+    )
+    axes.fill_between(depth, low, high, color=color, alpha=0.2, linewidth=0, label="95% interval")
+    axes.plot(depth, fair, ".-", color=color, markersize=4, clip_on=False, label="max_acc (cross-fitted)")
+    axes.plot(depth, paper, "--", color="black", linewidth=0.8, clip_on=False, label="paper_max_acc")
+    axes.axhline(100 * chance, linestyle=":", color=GREY, linewidth=1, label="chance")
+    axes.set(ylim=(0, 100), yticks=range(0, 101, 25), xticks=layer_ticks(depth.tolist()))
+    axes.margins(x=0.02)
+    axes.set_xlabel("Layer", fontsize=SMALL, labelpad=2)
+    axes.grid(axis="y", color="#eceef0")
+    axes.set_axisbelow(True)
+    axes.spines[["top", "right"]].set_visible(False)
+    axes.tick_params(labelsize=SMALL, length=2)
+
+
+def label_chance(axes: Axes, chance: float) -> None:
+    """Name the chance line in the right margin, where the label hides no curve."""
+    axes.text(
+        1.02,
+        100 * chance,
+        f"chance\n{percent(chance)}",
+        transform=axes.get_yaxis_transform(),
+        va="center",
+        color=GREY,
+        fontsize=SMALL - 1,
+    )
+
+
+def draw_patch_map(axes: Axes, grid: Floats, scene: Scene | None, marks: list[tuple[int, int]]) -> None:
+    """Draw a (row, col) grid of accuracies under the diagram's contours, and frame the marked cells."""
+    square = (0, 1, 1, 0)
+    axes.imshow(100 * grid, cmap=_HEAT, vmin=0, vmax=100, extent=square, interpolation="nearest")
+    if scene:
+        axes.imshow(np.asarray(outline(scene.picture()).convert("RGBA")), extent=square)
+    rows, cols = grid.shape
+    for row, col in marks:
+        frame = Rectangle((col / cols, row / rows), 1 / cols, 1 / rows, fill=False, edgecolor=MARK_COLOR)
+        frame.set(linewidth=1.2, path_effects=[withStroke(linewidth=2.2, foreground="white")], zorder=3)
+        axes.add_patch(frame)
+    # A frame hides the letter under it.
+    for place in {p for cell in marks for p in nodes_at(cell, grid.shape, scene.places)} if scene else ():
+        axes.text(
+            place.x,
+            place.y + (NODE_REACH + 0.04) * (-1 if place.y > 0.17 else 1),
+            place.name or "",
+            ha="center",
+            va="center",
+            color=MARK_COLOR,
+            fontsize=SMALL + 1,
+            weight="bold",
+            parse_math=False,
+            path_effects=[withStroke(linewidth=2, foreground="white")],
+        )
+    axes.set(xticks=[], yticks=[])
+
+
+def draw_layer_map(axes: Axes, found: LayerMap) -> None:
+    """Draw accuracy by token or region (down) and layer (across)."""
+    axes.imshow(100 * found.accuracy, cmap=_HEAT, vmin=0, vmax=100, aspect="auto", interpolation="nearest")
+    ticks = layer_ticks(found.layers)
+    axes.set_xticks([found.layers.index(tick) for tick in ticks], map(str, ticks))
+    axes.set_yticks(range(len(found.names)), [n.replace(" ", "\n") for n in found.names], parse_math=False)
+    axes.set_xlabel("Layer", fontsize=SMALL, labelpad=2)
+    axes.tick_params(labelsize=SMALL - 1, length=2, pad=1)
+
+
+def draw_absent(axes: Axes, text: str) -> None:
+    """Say why there is nothing to draw."""
+    axes.set_axis_off()
+    axes.text(0.5, 0.5, text, ha="center", va="center", color=GREY, fontsize=SMALL, transform=axes.transAxes)

@@ -1,0 +1,59 @@
+"""The names, colours and number formats that the report, the figure and the terminal share."""
+
+from typing import Any
+
+import numpy as np
+import pandas as pd
+
+COMPONENTS = {"vision": "Vision encoder", "lm_image": "LM image tokens", "lm_text": "LM text tokens"}
+CONDITIONS = {
+    "clean": "Clean",
+    "patched": "Patched",
+    "control": "Control",
+    "paper_control": "Paper's control",
+}
+HEADLINE_CONDITIONS = ("clean", "patched", "control")
+
+# Okabe and Ito's colours, and ColorBrewer's YlOrRd, whose lightness alone carries the value.
+COMPONENT_COLORS = {"vision": "#0072b2", "lm_image": "#009e73", "lm_text": "#b5568f"}
+HEAT_STOPS = ("#fffff2", "#ffeda0", "#fed976", "#feb24c", "#fd8d3c", "#fc4e2a", "#e31a1c", "#bd0026")
+MARK_COLOR = "#0047d6"
+NO_DATA_COLOR = "#c9ccd1"
+
+MISSING = "–"
+PAPER = "Yoshida et al., “Nodes Are Early, Edges Are Late”, arXiv 2603.02865"
+
+
+def _heat_scale() -> tuple[str, ...]:
+    stops = np.array([list(bytes.fromhex(stop[1:])) for stop in HEAT_STOPS])
+    places = np.linspace(0, 100, len(stops))
+    rgb = np.stack([np.interp(range(101), places, channel) for channel in stops.T], axis=1)
+    return tuple(f"#{bytes(color).hex()}" for color in rgb.round().astype(int).tolist())
+
+
+HEAT_SCALE = _heat_scale()
+"""The colour of each whole percentage from 0 to 100."""
+
+
+def heat(fraction: float) -> str:
+    """The colour of a fraction on the fixed 0–100% scale."""
+    return NO_DATA_COLOR if pd.isna(fraction) else HEAT_SCALE[round(100 * fraction)]
+
+
+def percent(fraction: Any, unit: str = "%", *, signed: bool = False) -> str:
+    """A fraction as a percentage with one decimal, or a dash if it is missing."""
+    if pd.isna(fraction):
+        return MISSING
+    return f"{100 * fraction:{'+' if signed else ''}z.1f}{unit}".replace("-", "−")
+
+
+def interval(low: Any, high: Any, *, signed: bool = False) -> str:
+    """Two fractions as an interval in percent, or nothing if either is missing."""
+    if pd.isna(low) or pd.isna(high):
+        return ""
+    return f"[{percent(low, '', signed=signed)}, {percent(high, '', signed=signed)}]"
+
+
+def count_text(count: Any) -> str:
+    """A count with thousands separators, or a dash if it is missing."""
+    return MISSING if pd.isna(count) else f"{int(count):,}"
