@@ -6,13 +6,11 @@ from math import hypot
 
 import numpy as np
 
+from ..data_gen.style import NODE_REACH
 from .job import Job
 from .maps import PatchMaps
 from .scene import Place, Scene
 from .style import percent
-
-NODE_REACH = 0.08
-"""A patch lies at a node if it comes this near to its centre, in image widths: about a node's radius."""
 
 MAX_MARKS = 8
 NO_NODE = "at no node"
@@ -81,7 +79,7 @@ def tally(findings: list[BestPatch]) -> str:
 
 
 def nodes_at(cell: tuple[int, int], shape: tuple[int, ...], places: tuple[Place, ...]) -> list[Place]:
-    """The nodes that a (row, col) cell of a grid lies at. A coarse patch can touch two."""
+    """The nodes that a (row, col) cell of a grid may hold ink of. A coarse patch can touch two."""
     (row, col), (rows, cols) = cell, shape
 
     def gap(place: Place) -> float:

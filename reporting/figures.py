@@ -40,7 +40,10 @@ def summary_figure(results: Results) -> Figure:
     for number, job in enumerate(jobs):
         _draw_job(figure, job, _WIDTH * (number % columns), _HEIGHT * (number // columns))
 
-    note = "⊥ predictions count as wrong, so an uninformed probe scores 0, not chance."
+    note = (
+        "⊥ predictions count as wrong, so an uninformed probe scores 0, not chance. "
+        "Best patches, like paper_max_acc, are picked on the images that score them."
+    )
     if not jobs:
         note = "No finished jobs."
     elif len(results.jobs) > len(jobs):

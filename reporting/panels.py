@@ -8,7 +8,8 @@ from matplotlib.colors import ListedColormap, Normalize
 from matplotlib.patches import Rectangle
 from matplotlib.patheffects import withStroke
 
-from .best_patch import NODE_REACH, nodes_at
+from ..data_gen.style import NODE_REACH
+from .best_patch import nodes_at
 from .curves import layer_ticks
 from .maps import Floats, LayerMap
 from .scene import Scene, outline
@@ -72,7 +73,7 @@ def draw_patch_map(axes: Axes, grid: Floats, scene: Scene | None, marks: list[tu
     for place in {p for cell in marks for p in nodes_at(cell, grid.shape, scene.places)} if scene else ():
         axes.text(
             place.x,
-            place.y + (NODE_REACH + 0.04) * (-1 if place.y > 0.17 else 1),
+            place.y + (NODE_REACH + 0.03) * (-1 if place.y > NODE_REACH + 0.06 else 1),
             place.name or "",
             ha="center",
             va="center",

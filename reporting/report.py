@@ -6,9 +6,9 @@ from functools import cache
 import pandas as pd
 from jinja2 import Environment, PackageLoader, StrictUndefined
 
+from ..data_gen.style import NODE_REACH
 from . import style
 from .answers import AnsweredImage, sample_answers
-from .best_patch import NODE_REACH
 from .curves import Curve, curve, layer_ticks
 from .job import Job, Row, records, split_jobs
 from .maps import LayerMap, layer_map

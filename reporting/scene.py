@@ -9,7 +9,7 @@ from PIL import Image, ImageFilter
 
 from .job import Job
 
-MAX_SIDE = 448
+SIDE = 448
 
 
 @dataclass(frozen=True)
@@ -30,10 +30,8 @@ class Scene:
     places: tuple[Place, ...]
 
     def picture(self) -> Image.Image:
-        """The diagram, no larger than it is ever shown."""
-        image = Image.open(io.BytesIO(self.png)).convert("RGB")
-        image.thumbnail((MAX_SIDE, MAX_SIDE), Image.Resampling.BILINEAR)
-        return image
+        """The diagram at one size for every model, so that its contours are equally thin."""
+        return Image.open(io.BytesIO(self.png)).convert("RGB").resize((SIDE, SIDE), Image.Resampling.BICUBIC)
 
 
 def scenes(job: Job) -> dict[int, Scene]:

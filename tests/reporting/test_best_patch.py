@@ -30,7 +30,7 @@ def test_a_planted_peak_is_found_at_its_node_in_every_layout():
     assert tally(found) == "at node A in 5 of 5"
 
 
-@pytest.mark.parametrize(("cell", "where"), [((4, 16), "node A"), ((16, 4), "node B"), ((4, 12), "no node")])
+@pytest.mark.parametrize(("cell", "where"), [((4, 16), "node A"), ((16, 4), "node B"), ((4, 11), "no node")])
 def test_rows_run_down_and_columns_across(cell, where):
     found = describe({cell: 0.6})
     assert found.headline == f"Best patch at {where}: 60.0%"
