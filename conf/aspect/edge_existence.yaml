@@ -1,0 +1,7 @@
+_target_: diagram_probe.data_gen.edge_aspects.EdgeExistence
+name: edge_existence
+question: Does an edge exist between node A and node B?
+labels: [exist, not exist]
+aliases:
+  exist: ["yes", exists]
+  not exist: ["no", does not exist, "doesn't exist"]

@@ -1,0 +1,10 @@
+_target_: diagram_probe.data_gen.node_aspects.InDegree
+name: in_degree
+question: What is the in-degree of node A?
+labels: ["0", "1", "2", "3", "4"]
+aliases:
+  "0": [zero]
+  "1": [one]
+  "2": [two]
+  "3": [three]
+  "4": [four]

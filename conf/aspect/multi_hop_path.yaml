@@ -1,0 +1,7 @@
+_target_: diagram_probe.data_gen.edge_aspects.MultiHopPath
+name: multi_hop_path
+question: Is there a path from node A to node B?
+labels: [exist, not exist]
+aliases:
+  exist: ["yes", exists]
+  not exist: ["no", does not exist, "doesn't exist"]

@@ -1,0 +1,31 @@
+"""Synthetic diagrams: their data, layouts, samplers and drawing. Nothing here needs torch or Hydra."""
+
+from .aspect import Aspect
+from .dataset import Dataset, Sample
+from .diagram import Diagram, Edge, Node
+from .graphs import random_graph
+from .images import letterbox
+from .layouts import Layout
+from .regions import REGIONS
+from .scene import Scene
+from .splits import evaluation_set, train_set
+
+# Part of every result's key. Raise it with any change to what is sampled or how it is drawn.
+VERSION = 1
+
+__all__ = [
+    "REGIONS",
+    "VERSION",
+    "Aspect",
+    "Dataset",
+    "Diagram",
+    "Edge",
+    "Layout",
+    "Node",
+    "Sample",
+    "Scene",
+    "evaluation_set",
+    "letterbox",
+    "random_graph",
+    "train_set",
+]

@@ -1,0 +1,70 @@
+"""Samples and sequences of them."""
+
+from collections.abc import Iterable, Iterator, Sequence
+from dataclasses import dataclass
+from typing import overload
+
+import numpy as np
+from numpy.typing import NDArray
+from PIL import Image
+
+from .diagram import Diagram
+from .regions import region_map
+
+
+@dataclass(frozen=True, kw_only=True)
+class Sample:
+    """One diagram and its answer.
+
+    Attributes:
+        label: The answer; None is ⊥.
+        layout: The number of the fixed test layout; None if the layout is random.
+        size: The side of the image in pixels.
+        target_nodes: The letters that the question names.
+        target_edge: Whether the question is about the place between them.
+    """
+
+    diagram: Diagram
+    label: str | None
+    layout: int | None
+    size: int
+    target_nodes: tuple[str, ...] = ()
+    target_edge: bool = False
+
+    @property
+    def image(self) -> Image.Image:
+        """The diagram in RGB. It is drawn on each access, so a dataset holds no pixels."""
+        from .render import render  # cairo and fontTools load only when something is drawn
+
+        return render(self.diagram, self.size)
+
+    def regions(self, rows: int, cols: int) -> NDArray[np.uint8]:
+        """For each patch of a `rows` × `cols` grid over the image, its index into `REGIONS`."""
+        return region_map(
+            self.diagram, rows, cols, target_nodes=self.target_nodes, target_edge=self.target_edge
+        )
+
+
+class Dataset(Sequence[Sample]):
+    """An immutable sequence of samples. A slice is a dataset too."""
+
+    def __init__(self, samples: Iterable[Sample]) -> None:
+        self._samples = tuple(samples)
+
+    def __len__(self) -> int:
+        return len(self._samples)
+
+    def __iter__(self) -> Iterator[Sample]:
+        return iter(self._samples)
+
+    @overload
+    def __getitem__(self, index: int) -> Sample: ...
+
+    @overload
+    def __getitem__(self, index: slice) -> "Dataset": ...
+
+    def __getitem__(self, index: int | slice) -> "Sample | Dataset":
+        return Dataset(self._samples[index]) if isinstance(index, slice) else self._samples[index]
+
+    def __repr__(self) -> str:
+        return f"<Dataset of {len(self)} samples>"

@@ -1,0 +1,63 @@
+"""The test layouts: where the nodes of an evaluation set stand."""
+
+from collections.abc import Mapping
+from typing import Any, ClassVar
+
+import numpy as np
+
+from ..errors import UsageError
+from .options import with_defaults
+from .placement import DECIMALS, MARGIN, Positions, random_positions
+from .style import NODE_COUNT
+
+
+class Layout:
+    """A family of node placements. This base class gives random ones, each kept for a whole test subset.
+
+    A subclass overrides `place`, and lists what it accepts under `options` in `default_options`.
+    """
+
+    is_fixed: ClassVar[bool] = True  # whether the diagrams of a subset share their positions
+    pins_a: ClassVar[bool] = False  # whether node A has one place in all subsets
+    default_options: ClassVar[Mapping[str, Any]] = {}
+
+    def __init__(self, *, name: str, options: Mapping[str, Any] | None = None) -> None:
+        self.name = name
+        self.options = with_defaults(f"layout {name}", options, self.default_options)
+
+    def place(self, rng: np.random.Generator) -> Positions:
+        """The centres of nodes A to E, as an array of (x, y) rows."""
+        return random_positions(rng)
+
+
+class RandomLayout(Layout):
+    """New positions for every diagram, as in training."""
+
+    is_fixed = False
+
+
+class PinnedLayout(Layout):
+    """Node A at the options `x` and `y`, and the others placed at random for each subset."""
+
+    pins_a = True
+    default_options: ClassVar[Mapping[str, Any]] = {"x": None, "y": None}
+
+    def __init__(self, *, name: str, options: Mapping[str, Any] | None = None) -> None:
+        super().__init__(name=name, options=options)
+        for axis, value in self.options.items():
+            if not isinstance(value, int | float) or not MARGIN <= value <= 1 - MARGIN:
+                limits = f"from {MARGIN:.3f} to {1 - MARGIN:.3f}"
+                raise UsageError(f"layout {name}: options.{axis} must be a number {limits}, got {value!r}")
+        self.place(np.random.default_rng(0))  # refuse a place with no room around it before any long work
+
+    def place(self, rng: np.random.Generator) -> Positions:
+        return random_positions(rng, first=(self.options["x"], self.options["y"]))
+
+
+class CircleLayout(Layout):
+    """Nodes evenly spaced on a circle, which is turned and relettered for each subset."""
+
+    def place(self, rng: np.random.Generator) -> Positions:
+        angles = 2 * np.pi * (rng.permutation(NODE_COUNT) + rng.random()) / NODE_COUNT
+        directions: Positions = np.stack([np.cos(angles), np.sin(angles)], axis=1)
+        return np.round(0.5 + (0.5 - MARGIN) * directions, DECIMALS)

@@ -1,0 +1,70 @@
+"""Which part of a diagram each patch of an image grid shows."""
+
+from collections.abc import Sequence
+
+import numpy as np
+from numpy.typing import NDArray
+
+from .diagram import Diagram, Node
+from .style import HEAD_WIDTH, NODE_REACH
+
+REGIONS = ("target_node", "other_nodes", "target_edge", "other_edges", "background")
+_TARGET_NODE, _OTHER_NODES, _TARGET_EDGE, _OTHER_EDGES, _BACKGROUND = range(len(REGIONS))
+
+
+def region_map(
+    diagram: Diagram, rows: int, cols: int, *, target_nodes: Sequence[str], target_edge: bool
+) -> NDArray[np.uint8]:
+    """Each patch's index into `REGIONS`, as a (rows, cols) array.
+
+    Every node counts as the same disc and every edge as the same corridor, and the targets are painted
+    last. So the target regions depend on the targets' positions alone, and cannot leak a label.
+    """
+    grid = _Grid(rows, cols)
+    regions = np.full((rows, cols), _BACKGROUND, dtype=np.uint8)
+    targets = [node for node in diagram.nodes if node.name in target_nodes]
+    for edge in diagram.edges:
+        regions[grid.touching_corridor(diagram.nodes[edge.source], diagram.nodes[edge.target])] = _OTHER_EDGES
+    for node in diagram.nodes:
+        if node.name not in target_nodes:
+            regions[grid.touching_disc(node)] = _OTHER_NODES
+    for node in targets:
+        regions[grid.touching_disc(node)] = _TARGET_NODE
+    if target_edge and len(targets) == 2:
+        regions[grid.touching_corridor(*targets)] = _TARGET_EDGE
+        # On a coarse grid either could swallow the other, so a shared patch goes by its centre.
+        for node in targets:
+            regions[grid.centred_in_disc(node)] = _TARGET_NODE
+    return regions
+
+
+class _Grid:
+    def __init__(self, rows: int, cols: int) -> None:
+        if rows < 1 or cols < 1:
+            raise ValueError(f"a grid needs at least one row and one column, got {rows} × {cols}")
+        self.half_width, self.half_height = 0.5 / cols, 0.5 / rows
+        self.x = (np.arange(cols)[None, :] + 0.5) / cols
+        self.y = (np.arange(rows)[:, None] + 0.5) / rows
+
+    def centred_in_disc(self, node: Node) -> NDArray[np.bool_]:
+        distance: NDArray[np.float64] = np.hypot(self.x - node.x, self.y - node.y)
+        return distance <= max(NODE_REACH, float(distance.min()))  # never empty, however coarse the grid
+
+    def touching_disc(self, node: Node) -> NDArray[np.bool_]:
+        dx = np.maximum(np.abs(self.x - node.x) - self.half_width, 0)
+        dy = np.maximum(np.abs(self.y - node.y) - self.half_height, 0)
+        distance: NDArray[np.float64] = np.hypot(dx, dy)
+        return distance <= NODE_REACH
+
+    def touching_corridor(self, first: Node, second: Node) -> NDArray[np.bool_]:
+        """The patches that meet a rectangle from centre to centre, as wide as an arrowhead."""
+        span = complex(second.x - first.x, second.y - first.y)
+        along = span / abs(span)
+        dx, dy = self.x - (first.x + second.x) / 2, self.y - (first.y + second.y) / 2
+        half_sides = (span / 2, 1j * along * HEAD_WIDTH / 2, self.half_width, 1j * self.half_height)
+        touching = np.ones((self.y.size, self.x.size), dtype=np.bool_)
+        # Two rectangles overlap unless one of their four axes separates them.
+        for axis in (1 + 0j, 1j, along, 1j * along):
+            reach = sum(abs((side * axis.conjugate()).real) for side in half_sides)
+            touching &= np.abs(dx * axis.real + dy * axis.imag) <= reach
+        return touching

@@ -1,0 +1,76 @@
+"""Building an aspect's training and evaluation sets."""
+
+from collections.abc import Iterator
+from numbers import Integral
+
+from ..errors import UsageError
+from .aspect import Aspect
+from .dataset import Dataset, Sample
+from .layouts import Layout, RandomLayout
+from .scene import LETTERS, Scene, random_letters, random_nodes
+from .seeding import generator
+
+_TEST_LETTERS = [*LETTERS, "F"]
+
+
+def train_set(aspect: Aspect, *, per_class: int, seed: int, size: int) -> Dataset:
+    """`per_class` diagrams of each label in random layouts, then as many ⊥ diagrams again.
+
+    Labelled sample i has the label `aspect.labels[i % K]`. `size` is the images' side in pixels.
+    """
+    layout = RandomLayout(name="random")
+    return Dataset(
+        sample
+        for split in ("train", "absent")
+        for sample in _samples(aspect, split, layout, 0, per_class=per_class, seed=seed, size=size)
+    )
+
+
+def evaluation_set(
+    aspect: Aspect, layout: Layout, subset: int, *, per_class: int, seed: int, size: int
+) -> Dataset:
+    """`per_class` diagrams of each label in test layout number `subset`, ordered as in `train_set`."""
+    return Dataset(_samples(aspect, "test", layout, subset, per_class=per_class, seed=seed, size=size))
+
+
+def _samples(
+    aspect: Aspect, split: str, layout: Layout, subset: int, *, per_class: int, seed: int, size: int
+) -> Iterator[Sample]:
+    _require_integer("per_class", per_class, minimum=1)
+    _require_integer("size", size, minimum=1)
+    _require_integer("subset", subset, minimum=0)
+    _require_integer("seed", seed, minimum=0)
+    training = split != "test"
+    key = (seed, aspect.name, split, layout.name, subset)
+    fixed = layout.place(generator(seed, "layout", layout.name, subset)) if layout.is_fixed else None
+
+    for number in range(per_class * len(aspect.labels)):
+        index, position = divmod(number, len(aspect.labels))
+        rng = generator(*key, number)
+        # The positions are final before the label is read: rejecting them later would leak it.
+        positions = layout.place(rng) if fixed is None else fixed
+        renames = training and aspect.has_target
+        *names, spare = random_letters(rng, keep=aspect.target_nodes) if renames else _TEST_LETTERS
+        scene = Scene(
+            nodes=random_nodes(rng, positions, names),
+            spare=spare,
+            rng=rng,
+            shared_rng=generator(*key, "shared", index) if training else rng,
+            index=index,
+            training=training,
+            pins_a=layout.pins_a,
+        )
+        label, absent = aspect.labels[position], split == "absent"
+        yield Sample(
+            diagram=aspect.sample_absent(label, scene) if absent else aspect.sample(label, scene),
+            label=None if absent else label,
+            layout=subset if layout.is_fixed else None,
+            size=size,
+            target_nodes=aspect.target_nodes,
+            target_edge=aspect.target_edge,
+        )
+
+
+def _require_integer(name: str, value: object, *, minimum: int) -> None:
+    if isinstance(value, bool) or not isinstance(value, Integral) or int(value) < minimum:
+        raise UsageError(f"{name} must be an integer of at least {minimum}, got {value!r}")
