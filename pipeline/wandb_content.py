@@ -1,0 +1,106 @@
+"""What a job's W&B run holds, as JSON for `wandb_writer`."""
+
+import io
+import json
+from base64 import b64encode
+from dataclasses import replace
+from typing import Any
+
+import pandas as pd
+from matplotlib.figure import Figure
+
+from ..reporting.job import Job, split_jobs
+from ..reporting.maps import layer_map, patch_maps
+from ..reporting.panels import SMALL, draw_layer_map, draw_patch_map, heat_scale
+from ..reporting.results import COLUMNS, Results
+from ..reporting.scene import scenes
+from ..reporting.style import COMPONENTS
+from . import wandb_names as names
+
+MAX_SAMPLES = 20
+MAX_LAYOUTS = 5
+
+
+def run_content(results: Results) -> dict[str, Any]:
+    """The curves, scores, maps and tables of one job. Whatever it lacks is left out."""
+    [job] = split_jobs(results)
+    peaks = job.peaks()
+    curves = {
+        names.curve(component, "layer"): [
+            {names.curve(component, column): value for column, value in _numbers(row).items()}
+            for row in _rows(job.layers(component)[["layer", *names.CURVE_SCORES]])
+        ]
+        for component in peaks
+    }
+    scores = {
+        names.peak(component, column): float(row[column])
+        for component, row in peaks.items()
+        for column in ("layer", "max_acc")
+    }
+    layers = pd.concat(map(job.layers, COMPONENTS))[list(COLUMNS["layers"])]
+    vqa = _rows(pd.DataFrame(list(job.conditions().values()), columns=list(COLUMNS["vqa"])))
+    for row in vqa:
+        scores |= {names.answer_score(row["condition"], name): x for name, x in _numbers(row).items()}
+    maps = {
+        names.position_map(component): png
+        for component, row in peaks.items()
+        if (png := _position_map(job, component, row["layer"]))
+    }
+    tables = {names.LAYERS_TABLE: _rows(layers), names.VQA_TABLE: vqa, names.SAMPLES_TABLE: _samples(job)}
+    tables = {key: rows for key, rows in tables.items() if rows}
+    return {"curves": curves, "scores": scores, "images": maps, "tables": tables}
+
+
+def _rows(frame: pd.DataFrame) -> list[dict[str, Any]]:
+    """Rows of plain values, with None for every kind of missing one."""
+    return list(json.loads(frame.to_json(orient="records", double_precision=15)))
+
+
+def _numbers(row: dict[str, Any]) -> dict[str, float]:
+    return {column: value for column, value in row.items() if isinstance(value, int | float)}
+
+
+def _image(png: bytes) -> dict[str, str]:
+    return {"png": b64encode(png).decode()}
+
+
+def _samples(job: Job) -> list[dict[str, Any]]:
+    """Diagrams from each test layout in turn, with what the model said in each condition."""
+    examples = job.results.examples.sort_values(["image", "subset"]).head(MAX_SAMPLES)
+    answers = job.results.answers.merge(examples[["subset", "image"]])
+    said = {(row["condition"], row["subset"], row["image"]): row for row in _rows(answers)}
+    conditions = [name for name in job.conditions() if name in set(answers["condition"])]
+    return [
+        {"diagram": _image(png), **row}
+        | {
+            f"{condition}_{column}": said.get((condition, row["subset"], row["image"]), {}).get(column)
+            for condition in conditions
+            for column in ("text", "parsed")
+        }
+        for png, row in zip(examples["png"], _rows(examples[["subset", "image", "label"]]), strict=True)
+    ]
+
+
+def _position_map(job: Job, component: str, layer: int) -> dict[str, str] | None:
+    """Tokens or regions by layer, or else the patches of this layer in each test layout."""
+    if found := layer_map(job, component):
+        figure = Figure((6, max(3, 1 + 0.25 * len(found.names))), layout="constrained")
+        draw_layer_map(figure.subplots(), replace(found, names=[name.strip() for name in found.names]))
+        title = f"by {found.kind}"
+    elif (maps := patch_maps(job, component)) and layer in maps.layers:
+        subsets, pictures = maps.subsets[:MAX_LAYOUTS], scenes(job)
+        figure = Figure((max(4.5, 1 + 2.4 * len(subsets)), 3), layout="constrained")
+        for number, subset in enumerate(subsets):
+            axes = figure.add_subplot(1, len(subsets), number + 1)
+            draw_patch_map(axes, maps.accuracy[number, maps.layers.index(layer)], pictures.get(subset), [])
+            axes.set_xlabel(f"Layout {subset}", fontsize=SMALL)
+        title = f"layer {layer} (peak)"
+    else:
+        return None
+    figure.suptitle(f"{job.title}\n{COMPONENTS[component]}, {title}", fontsize=SMALL + 1, parse_math=False)
+    bar = figure.colorbar(heat_scale(), ax=figure.axes, pad=0.02)
+    bar.set_label("Accuracy (%)", fontsize=SMALL)
+    bar.ax.tick_params(labelsize=SMALL)
+    file = io.BytesIO()
+    figure.savefig(file, format="png", dpi=110)
+    return _image(file.getvalue())
