@@ -41,8 +41,8 @@ COLUMNS: dict[str, tuple[str, ...]] = {
 """Each frame's columns after `ID_COLUMNS`. `jobs` has the rest of the flattened config as well."""
 
 INCIDENTAL = (
-    *("results_dir", "memory_gb", "device", "batch_size", "component", "stages", "dry_run"),
-    *("finished", "seconds", "versions.", "wandb.", "slurm.", "model.resources.", "model.device_map"),
+    *("results_dir", "memory_gb", "device", "batch_size", "component", "stages", "dry_run", "download_only"),
+    *("finished", "seconds", "versions.", "wandb.", "model.resources.", "model.device_map"),
 )
 """Columns of `jobs` that do not change a job's numbers. Each entry also covers the dotted names below it."""
 

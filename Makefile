@@ -1,0 +1,40 @@
+# Hydra 1.3 does not start on Python 3.14.
+PYTHON ?= $(shell for name in python3 python3.13 python3.12 python3.11; do \
+	$$name -c 'import sys; sys.exit(not (3, 11) <= sys.version_info < (3, 14))' 2>/dev/null && echo $$name && break; done)
+BIN := .venv/bin
+READY := .venv/.installed
+
+.PHONY: demo test test-slurm test-widths lint format bench
+
+demo: $(READY)
+	$(BIN)/python launch.py +experiment=demo
+
+test: $(READY)
+	OMP_NUM_THREADS=1 $(BIN)/pytest -n 2 --dist loadfile
+
+# Installs Debian's SLURM and runs a one-node cluster, so it needs root.
+test-slurm: $(READY)
+	bash tests/slurm/with_cluster.sh $(BIN)/pytest -m slurm
+
+# The paper's four models at their true widths: about 8 GB of memory.
+test-widths: $(READY)
+	$(BIN)/pytest -m widths -s
+
+# mypy cannot check a package whose folder has another name, so the root is linked under its own.
+lint: $(READY)
+	$(BIN)/ruff check .
+	$(BIN)/ruff format --check .
+	links=$$(mktemp -d) && trap 'rm -r "$$links"' EXIT && ln -s "$(CURDIR)" "$$links/diagram_probe" && cd "$$links" && \
+	"$(CURDIR)/$(BIN)/mypy" --config-file "$(CURDIR)/pyproject.toml" --cache-dir "$(CURDIR)/.mypy_cache" -p diagram_probe
+
+format: $(READY)
+	$(BIN)/ruff check --fix-only .
+	$(BIN)/ruff format .
+
+bench: $(READY)
+	$(BIN)/python benchmarks/probe_speed.py
+
+$(READY): pyproject.toml
+	@test -n "$(PYTHON)" || { echo "Python 3.11, 3.12 or 3.13 is needed: make PYTHON=/path/to/python"; exit 1; }
+	@PYTHON="$(PYTHON)" bash .ci/setup
+	touch $@

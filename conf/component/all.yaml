@@ -1,0 +1,2 @@
+name: all
+parts: [vision, lm_image, lm_text]

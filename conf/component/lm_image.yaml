@@ -1,0 +1,2 @@
+name: lm_image
+parts: [lm_image]

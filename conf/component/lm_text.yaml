@@ -1,0 +1,2 @@
+name: lm_text
+parts: [lm_text]

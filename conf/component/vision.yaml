@@ -1,0 +1,2 @@
+name: vision
+parts: [vision]

@@ -1,0 +1,5 @@
+# Table 5 of the paper: AdamW, with batch size and learning rate searched by Optuna.
+_target_: diagram_probe.probing.recipes.PaperRecipe
+name: paper
+epochs: 1000
+trials: 3

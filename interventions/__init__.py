@@ -1,0 +1,1 @@
+"""Changes to what the language model reads, and their controls."""

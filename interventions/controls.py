@@ -1,0 +1,52 @@
+"""Which patches each condition replaces."""
+
+from collections.abc import Sequence
+
+import numpy as np
+from jaxtyping import Bool, Float
+from PIL import Image
+
+Masks = Bool[np.ndarray, "streams images patches"]
+Ink = Float[np.ndarray, "images patches"]
+
+CONDITIONS = ("clean", "patched", "control", "paper_control")
+INK_LEVELS = (0.0, 0.25, 0.75)  # blank, a line, an outline's edge, a fill
+
+
+def why_not_applicable(condition: str, targets: Masks) -> str | None:
+    ratio = targets.mean(-1).max()
+    if ratio == 1:
+        return "every position is a target, so none is left to take the mean of"
+    if condition == "control" and ratio > 0.5:
+        return "over half of the positions are targets, so too few others are left"
+    return None
+
+
+def ink_shares(images: Sequence[Image.Image], rows: int, cols: int) -> Ink:
+    """The share of each patch's pixels that are not white."""
+
+    def shares(image: Image.Image) -> np.ndarray:
+        inked = image.convert("L").point(lambda grey: 255 * (grey < 250))
+        return np.asarray(inked.resize((cols, rows), Image.Resampling.BOX)).ravel() / 255
+
+    return np.stack([shares(image) for image in images])
+
+
+def paper_control(targets: Masks, rng: np.random.Generator) -> Masks:
+    """Equation 9: as many positions, drawn from all of them, once for the whole layout."""
+    streams, _, patches = targets.shape
+    rank = rng.permuted(np.tile(np.arange(patches), (streams, 1, 1)), axis=-1)
+    return np.asarray(rank < targets.sum(-1, keepdims=True))
+
+
+def matched_control(targets: Masks, ink: Ink, rng: np.random.Generator) -> Masks:
+    """As many positions from outside the targets, drawn per image, as close to them in ink as can be had."""
+    levels = np.digitize(ink, INK_LEVELS, right=True)
+    chosen = np.zeros_like(targets)
+    for stream, image in np.ndindex(targets.shape[:2]):
+        target, level, picked = targets[stream, image], levels[image], chosen[stream, image]
+        for wanted in range(len(INK_LEVELS), -1, -1):  # the most inked patches are the scarcest
+            free = rng.permutation(np.flatnonzero(~target & ~picked))
+            nearest = free[np.argsort(np.abs(level[free] - wanted), kind="stable")]
+            picked[nearest[: np.sum(level[target] == wanted)]] = True
+    return chosen

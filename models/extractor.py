@@ -1,0 +1,173 @@
+"""Hidden states of a whole set of images, one layer at a time."""
+
+from collections.abc import Callable, Collection, Iterator, Sequence
+from contextlib import nullcontext
+from dataclasses import dataclass
+from functools import partial
+from typing import Any
+
+import torch
+from jaxtyping import Float
+from PIL import Image
+from torch import Tensor
+
+from ..data_gen import letterbox
+from ..errors import UsageError
+from .adapter import Adapter
+from .attention import fast_attention
+from .batching import Batcher
+from .blocks import BlockStack
+from .prompts import Prompt
+
+Allocate = Callable[[Sequence[int], torch.dtype], Tensor]
+
+
+@dataclass(frozen=True)
+class LayerStates:
+    component: str
+    layer: int
+    states: Float[Tensor, "images positions width"]
+    """Image positions are in raster order. The next layer overwrites this tensor."""
+
+
+def _allocate_in_memory(shape: Sequence[int], dtype: torch.dtype) -> Tensor:
+    return torch.empty(shape, dtype=dtype)
+
+
+class Extraction:
+    """One pass of some images through the model, advancing all of them block by block.
+
+    Only the current layer is held, in a tensor from `allocate`. `advance` is told the name of the stack
+    ("vision" or "language") and the number of images each time a batch clears a block.
+    """
+
+    def __init__(
+        self,
+        adapter: Adapter,
+        processor: Any,
+        batcher: Batcher,
+        images: Sequence[Image.Image],
+        *,
+        allocate: Allocate = _allocate_in_memory,
+        advance: Callable[[str, int], None] = lambda stack, images: None,
+        stock_attention: bool = False,
+    ) -> None:
+        self._adapter, self._processor, self._batcher = adapter, processor, batcher
+        self._images, self._allocate, self._advance = images, allocate, advance
+        self._device = adapter.network.device
+        self._attention = nullcontext if stock_attention else fast_attention
+        self._projector_inputs: dict[int, Tensor] = {}
+
+    @property
+    def streams(self) -> list[Tensor]:
+        """Each stream's projector input, once `layers` has run with `keep_projector_inputs`."""
+        return [patches for _, patches in sorted(self._projector_inputs.items())]
+
+    def layers(
+        self, prompt: Prompt, components: Collection[str], *, keep_projector_inputs: bool = False
+    ) -> Iterator[LayerStates]:
+        """Every layer of the components, vision first. Nothing past the last one needed is run."""
+        adapter = self._adapter
+        streams = adapter.stream_layers()
+        language = [name for name in ("lm_image", "lm_text") if name in components]
+        tokens: dict[int, Tensor] = {}
+        depth = adapter.vision_depth("vision" in components)
+        for layer, patches in enumerate(self._vision_layers(depth)):
+            if "vision" in components:
+                yield LayerStates("vision", layer, patches)
+            for stream in (index for index, source in enumerate(streams) if source == layer):
+                if keep_projector_inputs:
+                    self._projector_inputs[stream] = self._projector_input(patches)
+                if language:
+                    tokens[stream] = self._project(stream, patches)
+        del patches  # frees the vision layer before the language layer is allocated
+        if not language:
+            return
+        for layer, hidden in enumerate(self._language_layers(prompt, [tokens[s] for s in sorted(tokens)])):
+            for name in language:
+                positions = prompt.image_span if name == "lm_image" else prompt.text_positions
+                yield LayerStates(name, layer, hidden[:, positions])
+
+    def _vision_layers(self, depth: int) -> Iterator[Tensor]:
+        adapter, patches = self._adapter, self._adapter.patch_grid.size
+        order = adapter.raster_order()
+        to_raster = slice(None) if order is None else order
+        to_native = slice(None) if order is None else order.argsort()
+
+        def enter(rows: slice) -> None:
+            images = [[letterbox(self._images[i], adapter.image_size)] for i in range(rows.start, rows.stop)]
+            inputs = self._processor.image_processor(images, return_tensors="pt")
+            inputs = inputs.to(device=self._device, dtype=adapter.network.dtype)
+            names = ("pixel_values", "image_grid_thw")
+            adapter.network.get_image_features(**{name: inputs[name] for name in names if name in inputs})
+
+        def step(block: int, rows: slice) -> Tensor:
+            with self._attention(adapter.vision_config):
+                return stack.run(block, hidden[rows].to(self._device)[:, to_native])[:, to_raster]
+
+        stack = BlockStack(adapter.vision_blocks, enter)
+        hidden = self._fill("vision layer 0", lambda rows: stack.embed(rows)[:, to_raster], patches)
+        yield hidden[:, :patches]
+        for block in range(depth):
+            self._fill(f"vision layer {block + 1}", partial(step, block), patches, hidden, "vision")
+            yield hidden[:, :patches]
+
+    def _projector_input(self, patches: Tensor) -> Tensor:
+        def work(rows: slice) -> Tensor:
+            return self._adapter.projector_input(patches[rows].to(self._device))
+
+        return self._fill("the projector's input", work, patches.shape[1])
+
+    def _project(self, stream: int, patches: Tensor) -> Tensor:
+        def work(rows: slice) -> Tensor:
+            return self._adapter.project(
+                stream, self._adapter.projector_input(patches[rows].to(self._device))
+            )
+
+        return self._fill("the projector's output", work, patches.shape[1])
+
+    def _language_layers(self, prompt: Prompt, tokens: list[Tensor]) -> Iterator[Tensor]:
+        adapter = self._adapter
+
+        def enter(rows: slice) -> None:
+            features = adapter.encoder_output([stream[rows].to(self._device) for stream in tokens])
+            inputs = prompt.batch(rows.stop - rows.start)
+            adapter.network(**inputs, mm_encoder_outputs={"image": features}, use_cache=False)
+
+        def step(block: int, rows: slice) -> Tensor:
+            output = stack.run(block, hidden[rows].to(self._device))
+            if (stream := adapter.injected_stream(block)) is not None:
+                output[:, prompt.image_span] += tokens[stream][rows].to(output.device)
+            return output
+
+        stack = BlockStack(list(adapter.language_model.layers), enter)
+        hidden = self._fill("language layer 0", stack.embed, prompt.length)
+        yield hidden
+        for block in range(len(stack.blocks)):
+            self._fill(f"language layer {block + 1}", partial(step, block), prompt.length, hidden, "language")
+            yield hidden
+
+    def _fill(
+        self,
+        name: str,
+        work: Callable[[slice], Tensor],
+        length: int,
+        target: Tensor | None = None,
+        stack: str | None = None,
+    ) -> Tensor:
+        """Write `work`'s result for every image into `target`, or into a new tensor."""
+        extremes: list[Tensor] = []
+        for rows, output in self._batcher.map(work, len(self._images), length):
+            if target is None:
+                target = self._allocate((len(self._images), *output.shape[1:]), output.dtype)
+            target[rows] = output
+            extremes = [torch.stack([*output.aminmax(), *extremes]).abs().max()]  # NaN propagates
+            if stack is not None:
+                self._advance(stack, len(output))
+        if target is None:
+            raise UsageError("there are no images")
+        if not extremes[0].isfinite():
+            raise FloatingPointError(
+                f"non-finite activations at {name}: check the weights, or try dtype=float32"
+            )
+        return target

@@ -1,0 +1,114 @@
+"""Tokenised prompts, and where the image and the question lie in them."""
+
+from dataclasses import dataclass
+from typing import Any
+
+import torch
+from PIL import Image
+from torch import Tensor
+
+from ..errors import UsageError
+from .adapter import Adapter
+
+ANSWER_TOKEN = "<answer>"
+
+
+@dataclass(frozen=True)
+class Prompt:
+    """One message around one image. It serves any image, since all have the same size."""
+
+    question: str
+    chat: str
+    """The message in the model's chat template."""
+    reply_prefix: str
+    """What the template puts between `chat` and a reply, such as a space."""
+    inputs: dict[str, Tensor]
+    position_ids: Tensor
+    image_span: slice
+    text_positions: list[int]
+    """The question's tokens, then the position that predicts the answer."""
+    text_tokens: tuple[str, ...]
+
+    @property
+    def length(self) -> int:
+        return self.inputs["input_ids"].shape[1]
+
+    def batch(self, count: int) -> dict[str, Tensor]:
+        inputs = {name: value.repeat_interleave(count, 0) for name, value in self.inputs.items()}
+        return inputs | {"position_ids": self.position_ids.repeat_interleave(count, -2)}
+
+    def following_positions(self, count: int, offset: int, length: int) -> Tensor:
+        """Position ids of `length` tokens that start `offset` tokens after the prompt."""
+        steps = torch.arange(offset + 1, offset + length + 1, device=self.position_ids.device)
+        return (self.position_ids[..., -1:] + steps).repeat_interleave(count, -2)
+
+
+def user_turn(image: Image.Image, message: str) -> dict[str, Any]:
+    return {"role": "user", "content": [{"type": "image", "image": image}, {"type": "text", "text": message}]}
+
+
+def stock_inputs(processor: Any, image: Image.Image, message: str) -> Any:
+    """Tokenised in one step: templating to a string first would give Gemma two BOS tokens."""
+    return processor.apply_chat_template(
+        [user_turn(image, message)],
+        add_generation_prompt=True,
+        tokenize=True,
+        return_dict=True,
+        return_tensors="pt",
+    )
+
+
+def build_prompt(adapter: Adapter, processor: Any, question: str, message: str) -> Prompt:
+    """`message` is all the text that follows the image, and contains `question`."""
+    question, message = question.strip(), message.strip()
+    tokenizer = processor.tokenizer
+    if not question:
+        raise UsageError("the question is empty")
+    for token in tokenizer.added_tokens_decoder.values():
+        if token.special and token.content in message:
+            raise UsageError(
+                f"the prompt contains {token.content}, which this model reads as a control token"
+            )
+
+    blank = Image.new("RGB", adapter.image_size, "white")
+    inputs = {
+        name: value.to(adapter.network.device)
+        for name, value in stock_inputs(processor, blank, message).items()
+        if not name.startswith("pixel_") and name != "attention_mask"
+    }
+    ids = inputs["input_ids"][0].tolist()
+    image_token = adapter.network.config.image_token_id
+    if ids.count(image_token) != adapter.token_grid.size:
+        raise UsageError(
+            f"the processor gives {ids.count(image_token)} image tokens where the model needs "
+            f"{adapter.token_grid.size}: save the checkpoint with its own processor"
+        )
+    image_start = ids.index(image_token)
+
+    turn = user_turn(blank, message)
+    chat = processor.apply_chat_template([turn], add_generation_prompt=True)
+    start = chat.rindex(message) + message.index(question)
+    offsets = tokenizer(chat, add_special_tokens=False, return_offsets_mapping=True)["offset_mapping"]
+    shift = len(ids) - len(offsets)  # the image, which comes first, is one token in `chat`
+    positions = [i + shift for i, (a, b) in enumerate(offsets) if b > start and a < start + len(question)]
+
+    reply = {"role": "assistant", "content": [{"type": "text", "text": ANSWER_TOKEN}]}
+    before_reply = processor.apply_chat_template([turn, reply]).rpartition(ANSWER_TOKEN)[0]
+    return Prompt(
+        question=question,
+        chat=chat,
+        reply_prefix=before_reply[len(chat) :] if before_reply.startswith(chat) else "",
+        inputs=inputs,
+        position_ids=adapter.position_ids(inputs),
+        image_span=slice(image_start, image_start + adapter.token_grid.size),
+        text_positions=[*positions, len(ids) - 1],
+        text_tokens=(*(tokenizer.decode(ids[i]) for i in positions), ANSWER_TOKEN),
+    )
+
+
+def reply_tokens(tokenizer: Any, prompt: Prompt, reply: str) -> tuple[int, ...]:
+    """A reply's tokens as they follow the prompt. Alone, some tokenizers would add a space."""
+    before, after = tokenizer([prompt.chat, prompt.chat + prompt.reply_prefix + reply])["input_ids"]
+    if after[: len(before)] != before:
+        raise UsageError(f"the choice {reply!r} merges with the end of the prompt, so it cannot be scored")
+    return tuple(after[len(before) :])

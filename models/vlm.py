@@ -1,0 +1,106 @@
+"""A loaded vision-language model."""
+
+from collections.abc import Callable, Collection, Iterator, Sequence
+from typing import Any
+
+from PIL import Image
+from torch import Tensor
+
+from ..errors import UsageError
+from .adapter import Adapter, Grid, ImageTokens, Patches
+from .answering import Replies, reply
+from .batching import Batcher
+from .components import COMPONENTS
+from .extractor import Extraction
+from .prompts import Prompt, build_prompt
+
+ANSWER_CHUNK = 256  # images whose projector inputs `answer` holds at once
+
+
+class Vlm:
+    """Hidden states and answers of one model. Images of another size are letterboxed to `image_size`."""
+
+    def __init__(self, adapter: Adapter, processor: Any, *, batch_size: int | None = None) -> None:
+        adapter.configure(processor)
+        self.adapter, self.processor = adapter, processor
+        self.batcher = Batcher(adapter.network.device, batch_size)
+
+    @property
+    def image_size(self) -> tuple[int, int]:
+        """Width and height of the model's input, in pixels."""
+        return self.adapter.image_size
+
+    def grid(self, component: str) -> Grid:
+        return self.adapter.patch_grid if component == "vision" else self.adapter.token_grid
+
+    def prompt(self, question: str, message: str | None = None) -> Prompt:
+        """`message` is the question with whatever follows it, such as the choices."""
+        return build_prompt(self.adapter, self.processor, question, message or question)
+
+    def extract(self, images: Sequence[Image.Image], **options: Any) -> Extraction:
+        """A pass that holds one layer at a time. The options are `Extraction`'s."""
+        return Extraction(self.adapter, self.processor, self.batcher, images, **options)
+
+    def hidden_states(
+        self, images: Sequence[Image.Image], question: str, *, components: Collection[str] = COMPONENTS
+    ) -> dict[str, list[Tensor]]:
+        """Every layer's states, on the CPU, as `states[component][layer]`.
+
+        `vision` and `lm_image` are (images, rows, cols, width). `lm_text` is (images, tokens, width): the
+        question's tokens, then the answer position. All layers are held at once; `extract` holds one.
+        """
+        if not components or not set(components) <= set(COMPONENTS):
+            raise UsageError(f"components must be some of {COMPONENTS}, got {components!r}")
+        result: dict[str, list[Tensor]] = {name: [] for name in components}
+        for found in self.extract(images).layers(self.prompt(question), components):
+            states = found.states.clone()
+            if found.component != "lm_text":
+                grid = self.grid(found.component)
+                states = states.unflatten(1, (grid.rows, grid.cols))
+            result[found.component].append(states)
+        return result
+
+    def projector_inputs(self, images: Sequence[Image.Image]) -> list[Patches]:
+        """What the projector of each stream receives, in raster order."""
+        extraction = self.extract(images)
+        for _ in extraction.layers(self.prompt("?"), (), keep_projector_inputs=True):
+            pass
+        return extraction.streams
+
+    def project(self, streams: Sequence[Patches]) -> list[ImageTokens]:
+        device = self.adapter.network.device
+        return [self.adapter.project(stream, patches.to(device)) for stream, patches in enumerate(streams)]
+
+    def replies(
+        self,
+        read: Callable[[slice], Sequence[Patches]],
+        images: int,
+        prompt: Prompt,
+        *,
+        choices: Sequence[str] = (),
+        max_new_tokens: int = 32,
+    ) -> Iterator[tuple[slice, Replies]]:
+        """Answer batch by batch. `read` gives some images' projector inputs, patched or not."""
+
+        def work(rows: slice) -> Replies:
+            streams = self.project(read(rows))
+            return reply(self.adapter, self.processor.tokenizer, prompt, streams, choices, max_new_tokens)
+
+        return self.batcher.map(work, images, prompt.length)
+
+    def answer(self, images: Sequence[Image.Image], question: str, *, max_new_tokens: int = 32) -> list[str]:
+        """The model's greedy answer for each image."""
+        prompt = self.prompt(question)
+
+        def answer_chunk(chunk: Sequence[Image.Image]) -> list[str]:
+            inputs = self.projector_inputs(chunk)
+            batches = self.replies(
+                lambda rows: [patches[rows] for patches in inputs],
+                len(chunk),
+                prompt,
+                max_new_tokens=max_new_tokens,
+            )
+            return [text for _, replies in batches for text in replies.texts]
+
+        starts = range(0, len(images), ANSWER_CHUNK)
+        return [text for start in starts for text in answer_chunk(images[start : start + ANSWER_CHUNK])]

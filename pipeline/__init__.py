@@ -1,0 +1,1 @@
+"""Configuration, the stages of a job, and the results store."""

@@ -1,0 +1,100 @@
+"""Composing configs and building the objects that they name."""
+
+from collections.abc import Iterator, Sequence
+from contextlib import contextmanager
+from functools import cache
+from pathlib import Path
+from typing import Any, TypeVar
+
+import yaml
+from hydra._internal.config_loader_impl import ConfigLoaderImpl
+from hydra._internal.utils import create_config_search_path
+from hydra.core.utils import setup_globals
+from hydra.errors import HydraException, InstantiationException
+from hydra.types import RunMode
+from hydra.utils import instantiate
+from omegaconf import DictConfig, OmegaConf
+from omegaconf.errors import OmegaConfBaseException
+
+from ..data_gen import Aspect, Layout
+from ..errors import UsageError
+from . import schema
+
+CONFIG_MODULE = "diagram_probe.conf"
+CONFIG_FOLDER = Path(__file__).resolve().parents[1] / "conf"
+
+Built = TypeVar("Built")
+
+
+def config_loader(config_dir: str | None = None) -> ConfigLoaderImpl:
+    # Hydra's compose API is global state, and fails inside a caller's own Hydra program.
+    setup_globals()
+    search_path = create_config_search_path(f"pkg://{CONFIG_MODULE}")
+    if config_dir is not None:
+        search_path.append("command-line", f"file://{_checked_config_dir(config_dir)}")
+    return ConfigLoaderImpl(search_path)
+
+
+def _checked_config_dir(config_dir: str) -> Path:
+    folder = Path(config_dir).expanduser().resolve()
+    if not folder.is_dir():
+        raise UsageError(f"--config-dir {config_dir} is not a folder")
+    for built_in in CONFIG_FOLDER.glob("*/**/*.yaml") if folder != CONFIG_FOLDER else ():
+        if (shadowed := folder / built_in.relative_to(CONFIG_FOLDER)).exists():
+            raise UsageError(f"rename {shadowed}: Hydra would ignore it for the built-in file of that name")
+    return folder
+
+
+@contextmanager
+def one_line_errors() -> Iterator[None]:
+    try:
+        yield
+    except (HydraException, OmegaConfBaseException, yaml.YAMLError) as error:
+        raise _explain(error) from None
+
+
+def compose(overrides: Sequence[str]) -> schema.Config:
+    """The config that these command-line overrides give."""
+    with one_line_errors():
+        return typed(config_loader().load_configuration("config", list(overrides), RunMode.RUN, False))
+
+
+def typed(config: DictConfig) -> schema.Config:
+    """Resolve a composed config. Merging it again refuses unknown keys that `+key=` slipped in."""
+    own = OmegaConf.masked_copy(config, [str(key) for key in config if key != "hydra"])
+    plain = OmegaConf.to_container(own, resolve=True, throw_on_missing=True)
+    result = OmegaConf.to_object(OmegaConf.merge(OmegaConf.structured(schema.Config), plain))
+    assert isinstance(result, schema.Config)
+    return result
+
+
+def _explain(error: BaseException) -> UsageError:
+    """Hydra's many-line complaint as one line."""
+    lines = str(error).split("Config search path:")[0].splitlines()
+    if isinstance(error.__cause__, OmegaConfBaseException):
+        lines += str(error.__cause__).splitlines()[:1]
+    noise = ("object_type=", "reference_type=", "To append to your config", "See https://")
+    kept = [line.strip() for line in lines if line.strip() and not line.strip().startswith(noise)]
+    return UsageError(" ".join(dict.fromkeys(kept)).replace("full_key:", "at key"))
+
+
+def build(group: str, settings: dict[str, Any], kind: type[Built]) -> Built:
+    """The object that a config group's `_target_` names."""
+    given = {key: value for key, value in settings.items() if value != {}}
+    try:
+        built = instantiate(given, _convert_="all")
+    except InstantiationException as error:
+        raise UsageError(f"{group}: {str(error.__cause__ or error).splitlines()[0]}") from error
+    if not isinstance(built, kind):
+        raise UsageError(f"{group}._target_ must name a subclass of {kind.__name__}, got {built!r}")
+    return built
+
+
+@cache
+def load_aspect(name: str) -> Aspect:
+    return build("aspect", vars(compose([f"aspect={name}"]).aspect), Aspect)
+
+
+@cache
+def load_layout(name: str) -> Layout:
+    return build("layout", vars(compose([f"layout={name}"]).layout), Layout)

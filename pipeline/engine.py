@@ -1,0 +1,97 @@
+"""The loaded model of a running job, and its passes over a set of diagrams."""
+
+import gc
+from collections.abc import Collection, Iterator, Sequence
+from contextlib import contextmanager
+from functools import cached_property
+
+from ..data_gen import Dataset
+from ..errors import UsageError
+from ..models import loading
+from ..models.extractor import Extraction, LayerStates
+from ..models.loading import ModelSpec
+from ..models.machine import choose_device
+from ..models.prompts import Prompt
+from ..models.self_check import check_question, self_check
+from ..models.vlm import Vlm
+from .console import progress_bar, say
+from .files import ResultsFolder
+from .job import Job, Pictures
+from .memory import Workspace, memory_limit
+from .plan import check_gpu_room, make_plan, problem_with
+
+_loaded: dict[ModelSpec, Vlm] = {}  # at most one, kept for a sweep's next job
+
+
+def model_spec(job: Job, device: str) -> ModelSpec:
+    model = job.config.model
+    assert job.config.dtype is not None
+    return ModelSpec(
+        job.checkpoint, job.config.dtype, device, model.image_size, model.device_map, model.trust_remote_code
+    )
+
+
+def _checked_model(spec: ModelSpec) -> Vlm:
+    if spec not in _loaded:
+        _loaded.clear()
+        gc.collect()
+        say(f"Loading {spec.checkpoint.name} ({spec.dtype} on {spec.device})")
+        model = loading.load(spec)
+        self_check(model)
+        _loaded[spec] = model
+    return _loaded[spec]
+
+
+class Engine:
+    def __init__(self, job: Job, parts: Sequence[str], folder: ResultsFolder) -> None:
+        """Refuses a job that cannot fit, then loads the model."""
+        self.job = job
+        self.device = choose_device(job.config.device)
+        spec = model_spec(job, self.device)
+        limit = memory_limit(job.config.memory_gb)
+        plan = make_plan(job, parts, loading.outline(spec), on_gpu=self.device != "cpu", limit=limit)
+        if problem := problem_with(plan, folder.root):
+            raise UsageError(problem)
+        check_gpu_room(plan, spec)
+        self.model = _checked_model(spec)
+        self.model.batcher.batch_size = job.config.batch_size
+        self.image_size = self.model.image_size[0]
+        self._workspace = Workspace(plan.budget, folder.scratch, self.device)
+        check_question(self.model, self.prompts[0])
+
+    @cached_property
+    def prompts(self) -> list[Prompt]:
+        """One for each rotation of the choices. Probes use the first."""
+        aspect = self.job.aspect
+        return [
+            self.model.prompt(aspect.question, self.job.message(turn)) for turn in range(len(aspect.labels))
+        ]
+
+    @property
+    def batch_sizes(self) -> dict[str, int]:
+        size = self.model.batcher.size
+        return {"vision": size(self.model.grid("vision").size), "language": size(self.prompts[0].length)}
+
+    @contextmanager
+    def forward(
+        self, title: str, data: Dataset, components: Collection[str], *, keep_projector_inputs: bool = False
+    ) -> Iterator[tuple[Iterator[LayerStates], Extraction]]:
+        """A pass with a progress bar, on which a block counts by its arithmetic so that the time left holds."""
+        adapter, prompt = self.model.adapter, self.prompts[0]
+        blocks = {"vision": adapter.vision_blocks, "language": adapter.language_model.layers}
+        lengths = {"vision": adapter.patch_grid.size, "language": prompt.length}
+        cost = {
+            stack: lengths[stack] * sum(p.numel() for p in blocks[stack][0].parameters()) for stack in blocks
+        }
+        total = cost["vision"] * adapter.vision_depth("vision" in components)
+        total += cost["language"] * len(blocks["language"]) * any(name != "vision" for name in components)
+        with progress_bar(title, total * len(data)) as advance:
+            extraction = self.model.extract(
+                Pictures(data),
+                allocate=self._workspace.allocate,
+                advance=lambda stack, images: advance(cost[stack] * images),
+            )
+            yield (
+                extraction.layers(prompt, components, keep_projector_inputs=keep_projector_inputs),
+                extraction,
+            )

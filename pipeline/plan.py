@@ -1,0 +1,101 @@
+"""What a job will need, worked out from the model's shapes before any weight is loaded."""
+
+import shutil
+from collections.abc import Sequence
+from dataclasses import dataclass
+from pathlib import Path
+
+import torch
+
+from ..errors import UsageError
+from ..models.adapter import Adapter
+from ..models.loading import ModelSpec
+from .job import Job
+from .memory import GB
+from .parts import PART_CONDITIONS
+
+LIBRARY_BYTES = 1.5 * GB  # Python, torch, and one batch's activations
+GPU_WORKING_BYTES = 1.5 * GB
+TEXT_TOKENS = 80  # a generous prompt
+QUESTION_TOKENS = 20
+
+
+@dataclass(frozen=True)
+class Plan:
+    """Estimates, in bytes."""
+
+    weights: float
+    fixed: float
+    """Host memory that cannot be spilled."""
+    states: float
+    """The most hidden states held at once."""
+    results: float
+    limit: float
+
+    @property
+    def budget(self) -> float:
+        """Host memory left for states."""
+        return self.limit - self.fixed
+
+    @property
+    def memory(self) -> float:
+        return self.fixed + min(self.states, max(self.budget, 0))
+
+    @property
+    def disk(self) -> float:
+        return self.results + (self.states if self.states > self.budget else 0)
+
+
+def make_plan(job: Job, parts: Sequence[str], shapes: Adapter, *, on_gpu: bool, limit: float) -> Plan:
+    network, patches, tokens = shapes.network, shapes.patch_grid.size, shapes.token_grid.size
+    vision_width, width = shapes.vision_config.hidden_size, network.config.text_config.hidden_size
+    streams, components = len(shapes.stream_layers()), job.probed_components(parts)
+    language = any(name != "vision" for name in components)
+    vision_layer = patches * vision_width
+    language_layer = (tokens + TEXT_TOKENS) * width * language
+    per_image = max(vision_layer, language_layer) + streams * tokens * width * language
+    kept = streams * vision_layer * any(part in PART_CONDITIONS for part in parts)
+    test, train = job.images_per_subset, 2 * job.images_per_subset * bool(components)
+
+    positions = {"vision": patches, "lm_image": tokens, "lm_text": QUESTION_TOKENS}
+    cells = sum((shapes.depth(name) + 1) * positions[name] for name in components)
+    text_probes = ("lm_text" in components) * QUESTION_TOKENS * width
+    probes = 4 * (len(job.aspect.labels) + 2) * (shapes.depth("lm_text") + 1) * (text_probes + 2 * width)
+    solver = 4 * max(5 * text_probes * min(train, width), 8 * max(vision_width, width * language) ** 2)
+
+    weights = sum(weight.numel() for weight in network.parameters()) * network.dtype.itemsize
+    return Plan(
+        weights=weights,
+        fixed=LIBRARY_BYTES + cells * test + probes + (0 if on_gpu else weights + solver * bool(components)),
+        states=max(train * per_image, test * (per_image + kept)) * network.dtype.itemsize,
+        results=probes + len(job.subsets) * (cells * (test + 20) + test * 2000),
+        limit=limit,
+    )
+
+
+def problem_with(plan: Plan, results_dir: Path) -> str | None:
+    """Why the job cannot fit in host memory or on disk, with the setting to change."""
+    if plan.budget < 0:
+        return (
+            f"the job needs at least {plan.fixed / GB:.1f} GB of memory and may use {plan.limit / GB:.1f} GB: raise "
+            "memory_gb (under SLURM, model.resources.mem_gb), or use a GPU, dtype=bfloat16 or a smaller model"
+        )
+    free = shutil.disk_usage(next(path for path in (results_dir, *results_dir.parents) if path.exists())).free
+    if plan.disk > free:
+        return (
+            f"the job needs {plan.disk / GB:.2f} GB of disk and {results_dir} has {free / GB:.2f} GB: "
+            "move results_dir, lower data.per_class, or raise memory_gb so that no layer is spilled"
+        )
+    return None
+
+
+def check_gpu_room(plan: Plan, spec: ModelSpec) -> None:
+    if spec.device == "cpu":
+        return
+    devices: Sequence[int | str] = range(torch.cuda.device_count()) if spec.device_map else [spec.device]
+    total = sum(torch.cuda.mem_get_info(device)[1] for device in devices)
+    if plan.weights + GPU_WORKING_BYTES > total:
+        raise UsageError(
+            f"{spec.checkpoint.name} has {plan.weights / GB:.1f} GB of weights and the GPU memory is {total / GB:.1f} "
+            "GB: spread it over more GPUs with model.device_map=auto, or use dtype=bfloat16 or a smaller checkpoint"
+        )

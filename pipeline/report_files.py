@@ -1,0 +1,30 @@
+"""Writing the report and the summary figure of a results folder."""
+
+import hashlib
+from io import BytesIO
+from pathlib import Path
+
+from ..errors import UsageError
+from .files import ResultsFolder
+from .records import read_results, record_paths
+
+
+def write_report(folder: ResultsFolder, *, force: bool) -> Path:
+    """Covers every finished job below the folder. Unless forced, it is left alone if they are unchanged."""
+    page, figure = folder.root / "report.html", folder.root / "summary.png"
+    if not record_paths(folder.root):
+        raise UsageError(f"{folder.root} holds no finished job to report on")
+    with folder.lock("report"):
+        paths = record_paths(folder.root)
+        contents = hashlib.sha256(b"".join(path.read_bytes() for path in paths)).hexdigest()
+        stamp = f"<!-- results {contents} -->\n".encode()
+        if not force and figure.exists() and page.exists() and page.read_bytes().endswith(stamp):
+            return page
+        from ..reporting.figures import summary_figure  # matplotlib is slow to import
+        from ..reporting.report import render_report
+
+        results = read_results(paths)
+        summary_figure(results).savefig(png := BytesIO(), format="png")
+        folder.write(figure, png.getvalue())
+        folder.write(page, render_report(results).encode() + stamp)
+    return page

@@ -1,0 +1,81 @@
+"""From a command line to its jobs. Every job is checked before any of them starts."""
+
+import hashlib
+from collections.abc import Sequence
+from dataclasses import dataclass, replace
+from pathlib import Path
+from typing import Any
+
+from hydra._internal.core_plugins.basic_sweeper import BasicSweeper
+from hydra.core.override_parser.overrides_parser import OverridesParser
+from hydra.types import RunMode
+from omegaconf import DictConfig, OmegaConf
+
+from ..errors import UsageError
+from .config import config_loader, one_line_errors, typed
+from .schema import Config
+from .validation import validate
+
+LAUNCHERS = {"BasicLauncher": None, "LocalLauncher": "local", "SlurmLauncher": "slurm"}
+MAX_JOBS = 2000
+
+
+@dataclass(frozen=True)
+class Request:
+    """One job as it was asked for."""
+
+    config: Config
+    title: str
+    cluster: str | None
+    """The submitit executor to run it on. None is this process."""
+    launcher: dict[str, Any]
+
+
+def expand(overrides: Sequence[str], *, multirun: bool, config_dir: str | None = None) -> list[Request]:
+    """The first swept key is the outer loop, as in any Hydra sweep."""
+    loader = config_loader(config_dir)
+    with one_line_errors():
+        parser = OverridesParser.create(config_loader=loader)
+        for override in parser.parse_overrides(list(overrides)):
+            if override.is_discrete_sweep() and not any(True for _ in override.sweep_string_iterator()):
+                raise UsageError(f"{override.input_line} matches nothing, so the sweep has no job")
+        whole = loader.load_configuration("config", list(overrides), RunMode.MULTIRUN, True)
+        multirun = multirun or whole.hydra.mode == RunMode.MULTIRUN
+        preset = [f"{key}={value}" for key, value in (whole.hydra.sweeper.get("params") or {}).items()]
+        parsed = parser.parse_overrides([*preset, *overrides])
+        swept = {override.get_key_element(): override for override in parsed}
+        swept = {key: override for key, override in swept.items() if override.is_sweep_override()}
+        if swept and not multirun:
+            raise UsageError(
+                f"{next(iter(swept.values())).input_line} is a sweep: add -m, or quote the value if it is one text"
+            )
+        jobs = BasicSweeper.split_arguments(parsed, None)[0] if swept or preset else [list(overrides)]
+        if len(jobs) > MAX_JOBS:
+            raise UsageError(f"the sweep has {len(jobs)} jobs, and at most {MAX_JOBS} are allowed")
+        group = "sweep-" + hashlib.sha256(repr(sorted(overrides)).encode()).hexdigest()[:8]
+        requests = []
+        for job in jobs:
+            config = loader.load_configuration("config", job, RunMode.RUN, True) if swept or preset else whole
+            OmegaConf.copy_cache(whole, config)  # one ${now:} for the whole sweep
+            requests.append(
+                _request(config, [item for item in job if item.partition("=")[0] in swept], group)
+            )
+        return requests
+
+
+def _request(composed: DictConfig, swept: list[str], group: str) -> Request:
+    config = typed(composed)
+    validate(config)
+    launcher: Any = OmegaConf.to_container(composed.hydra.launcher, resolve=True)
+    kind = launcher.pop("_target_").rpartition(".")[2]
+    if kind not in LAUNCHERS:
+        raise UsageError(f"hydra/launcher must be basic, slurm, submitit_slurm or submitit_local, got {kind}")
+    config = replace(
+        config,
+        results_dir=str(Path(config.results_dir).expanduser().absolute()),
+        wandb=replace(config.wandb, group=config.wandb.group or group),
+        # A login node's hardware says nothing of the compute nodes'.
+        dtype=config.dtype or ("bfloat16" if LAUNCHERS[kind] == "slurm" else None),
+    )
+    title = dict.fromkeys([f"model={config.model.name}", f"aspect={config.aspect.name}", *swept])
+    return Request(config, " ".join(title), LAUNCHERS[kind], launcher)

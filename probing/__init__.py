@@ -1,0 +1,1 @@
+"""Probe solvers, answer scoring and statistics."""

@@ -1,0 +1,53 @@
+"""Reading which label a free-text answer names."""
+
+import re
+from collections.abc import Mapping, Sequence
+
+Words = tuple[str, ...]
+
+WORD = re.compile(r"\d+(?:[.,]\d+)*|[^\W\d_]+|[.,;:!?\n]")
+NEGATIONS = {"no", "not", "never", "neither", "nor", "cannot"}
+CLAUSE_ENDS = {*".,;:!?\n", "but"}
+AFTER_A_PLAIN_NO = {"it", "there", "the", "or", "yes"}  # in "no it is red", nothing is negated
+
+
+def _words(text: str) -> Words:
+    text = re.sub(r"n['’]t\b", " not", text.casefold())
+    return tuple(WORD.findall(re.sub(r"-+>|→", " to ", text)))
+
+
+class AnswerParser:
+    """Matches whole words in any case, the longest phrase first."""
+
+    def __init__(
+        self, labels: Sequence[str], aliases: Mapping[str, Sequence[str]], question: str = ""
+    ) -> None:
+        names = {_words(alias): label for label, group in aliases.items() for alias in group}
+        self._labels = {_words(label): label for label in labels}
+        self._phrases = names | self._labels
+        self._longest = max(map(len, self._phrases))
+        self._echo = re.compile(re.escape(question.strip()), re.IGNORECASE)
+
+    def __call__(self, answer: str) -> str | None:
+        """The one label that the answer names, or None if it names several or none."""
+        words = _words(self._echo.sub("", answer))
+        named: set[str | None] = set()
+        negated, at = False, 0
+        while at < len(words):
+            candidates = (words[at : at + length] for length in range(self._longest, 0, -1))
+            phrase = next((found for found in candidates if found in self._phrases), words[at : at + 1])
+            at += len(phrase)
+            if label := self._phrases.get(phrase):
+                named.add(self._negation_of(label) if negated else label)
+            if phrase[-1] in CLAUSE_ENDS:
+                negated = False
+            elif phrase[0] == "no":
+                negated = not AFTER_A_PLAIN_NO.intersection(words[at : at + 1])
+            elif len(phrase) == 1 and phrase[0] in NEGATIONS:
+                negated = True
+        named.discard(None)
+        return named.pop() if len(named) == 1 else None
+
+    def _negation_of(self, label: str) -> str | None:
+        """A negated "exist" is "not exist". A negated "red" names nothing."""
+        return self._labels.get(("not", *_words(label)))

@@ -1,0 +1,31 @@
+"""Choice order and the ways of scoring answers."""
+
+from collections.abc import Sequence
+
+import numpy as np
+from jaxtyping import Float, Int
+
+
+def rotations(labels: Int[np.ndarray, " images"], classes: int, *, subset: int) -> Int[np.ndarray, " images"]:
+    """How far to rotate each image's choices: by its rank within its class, counted on across layouts.
+
+    Every class then meets the same rotations, so the order says nothing of the label, and the right
+    answer falls in each slot equally often.
+    """
+    members = np.eye(classes, dtype=np.int64)[labels]
+    rank = members.cumsum(0)[np.arange(len(labels)), labels] - 1
+    return np.asarray((rank + subset * members.sum(0).max()) % classes)
+
+
+def rotated(choices: Sequence[str], rotation: int) -> list[str]:
+    return [*choices[rotation:], *choices[:rotation]]
+
+
+def calibrated_choice(log_probs: Float[np.ndarray, "images choices"]) -> Int[np.ndarray, " images"]:
+    """The best choice once the model's standing preferences are taken out. Assumes balanced classes."""
+    return np.asarray((log_probs - log_probs.mean(0, dtype=np.float64)).argmax(1))
+
+
+def contains_label(answer: str, label: str) -> bool:
+    """The paper's rule, for comparison only: it counts "not exist" as right when the label is "exist"."""
+    return label.casefold() in answer.casefold()

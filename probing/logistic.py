@@ -1,0 +1,168 @@
+"""The logistic loss over many rows, read in chunks, with its gradient and a preconditioner."""
+
+import torch
+from jaxtyping import Bool, Float
+from torch import Tensor
+from torch.nn.functional import pad
+
+from .lbfgs import Evaluation, Point
+from .probe import Examples, Probe
+
+COVARIANCE_ROWS_PER_FEATURE = 24
+HALF_PRECISION_ROWS = 50_000  # enough rows for bfloat16's rounding to average out
+
+
+class LogisticObjective:
+    """Mean cross-entropy + l2 / 2 × the squared weights, on standardised features.
+
+    A point holds the weights in the eigenbasis of the feature covariance, then the bias. The Hessian is
+    nearly diagonal there, and the states themselves are never copied or transformed.
+    """
+
+    def __init__(self, examples: Examples) -> None:
+        self.examples = examples
+        _, images, self.positions, _ = examples.x.shape
+        self.one_hot = torch.eye(examples.classes, device=examples.device)[examples.y].T
+        self.image_means, self.mean, deviation = _moments(examples)
+        if not deviation.isfinite().all():
+            raise FloatingPointError("x holds non-finite values")
+        inverse_deviation = deviation.reciprocal().where(deviation > 0, 0)
+        variances, directions = _principal_axes(examples, self.mean, inverse_deviation)
+        self.basis = directions * inverse_deviation.mT
+        self.variances = pad(variances[:, None], (0, 1), value=1)
+        self.is_weight = pad(torch.ones_like(variances[:1, None]), (0, 1))
+        self.half_precision = (
+            examples.x.dtype == torch.bfloat16
+            and examples.device.type == "cpu"
+            and images * self.positions >= HALF_PRECISION_ROWS
+            and torch.cpu._is_avx512_bf16_supported()
+        )
+
+    def prior(self) -> Point:
+        """The best point with no weights."""
+        log_shares = self.one_hot.mean(1).clamp_min(1e-9).log()
+        return (1 - self.is_weight) * log_shares[:, None].expand(len(self.basis), -1, -1)
+
+    def probe(self, point: Point, l2: Tensor) -> Probe:
+        parts = (point[..., :-1] @ self.basis.mT, point[..., -1], self.mean[:, 0], l2)
+        return Probe(*(part.cpu().contiguous() for part in parts))
+
+    def logits(self, point: Point, images: Tensor) -> Float[Tensor, "probes classes images positions"]:
+        kernel = self._kernel(point)
+        return torch.cat([kernel.logits(x) for _, x in self.examples.chunks(images)], 2).unflatten(
+            2, (len(images), -1)
+        )
+
+    def _kernel(self, point: Point) -> "_Kernel":
+        kind = _HalfKernel if self.half_precision else _Kernel
+        return kind(self, point[..., :-1] @ self.basis.mT, point[..., -1:])
+
+    def evaluate(
+        self, point: Point, l2: Float[Tensor, " probes"], training: Bool[Tensor, " images"]
+    ) -> Evaluation:
+        """One pass over the states."""
+        kernel = self._kernel(point)
+        probes, classes, _ = point.shape
+        share = training / (training.sum() * self.positions)
+        losses = []
+        gradient, bias_gradient, co_occurrence = (
+            point.new_zeros(probes, classes, size) for size in (self.mean.shape[-1], 1, classes)
+        )
+        for images, x in self.examples.chunks():
+            log_probs = kernel.logits(x).log_softmax(1).unflatten(2, (-1, self.positions))
+            target = self.one_hot[:, images]
+            losses.append(-(log_probs.sum(3) * target).sum(1))
+            probs = log_probs.exp_()
+            weighted = probs * share[images, None]
+            co_occurrence.baddbmm_(weighted.flatten(2), probs.flatten(2).mT)
+            error = weighted.sub_((target * share[images])[..., None])
+            gradient += kernel.gradient(error, images)
+            bias_gradient += error.sum((2, 3))[..., None]
+
+        penalty = l2[:, None, None] * self.is_weight
+        value = torch.cat(losses, 1).double() @ share.double() + (penalty * point.square()).sum((1, 2)) / 2
+        # The Hessian is close to (class curvature) ⊗ (feature covariance) + penalty.
+        curvatures, axes = torch.linalg.eigh(co_occurrence.sum(2).diag_embed() - co_occurrence)
+        curvatures[:, 0] = curvatures[:, -1]  # the flat axis, which shifts all logits alike
+        diagonal = curvatures.clamp_min(1e-6)[..., None] * self.variances + penalty
+        return Evaluation(
+            value=value,
+            gradient=torch.cat([gradient @ self.basis, bias_gradient], 2) + penalty * point,
+            precondition=lambda vector: axes @ (axes.mT @ vector / diagonal),
+        )
+
+
+class _Kernel:
+    """A chunk's two products, in float32."""
+
+    def __init__(self, objective: LogisticObjective, weight: Tensor, bias: Tensor) -> None:
+        self.objective, self.weight, self.bias = objective, weight, bias
+
+    def logits(self, x: Tensor) -> Float[Tensor, "probes classes rows"]:
+        self.x = x.to(torch.float32, copy=True).sub_(self.objective.mean)
+        return torch.baddbmm(self.bias, self.weight, self.x.mT)
+
+    def gradient(self, error: Float[Tensor, "probes classes images positions"], images: slice) -> Tensor:
+        return error.flatten(2) @ self.x
+
+
+class _HalfKernel(_Kernel):
+    """The same straight from bfloat16 states, with everything large kept out of the rounded products."""
+
+    def __init__(self, objective: LogisticObjective, weight: Tensor, bias: Tensor) -> None:
+        coarse = weight.bfloat16()
+        parts = torch.cat([coarse, (weight - coarse).bfloat16()], 1)
+        offset = -parts.float() @ objective.mean.mT
+        self.offset = offset.bfloat16()
+        remainder = (offset - self.offset).unflatten(1, (2, -1)).sum(1)
+        super().__init__(objective, parts, bias + remainder)
+
+    def logits(self, x: Tensor) -> Tensor:
+        self.x = x
+        coarse, fine = torch.baddbmm(self.offset, self.weight, x.mT).float().chunk(2, 1)
+        return coarse + fine + self.bias
+
+    def gradient(self, error: Tensor, images: slice) -> Tensor:
+        # An image's rows share a label and so most of their error. That part meets exact image means.
+        image_means = self.objective.image_means[:, images]
+        varying = (error - error.mean(3, keepdim=True)).bfloat16()
+        within = (varying.flatten(2) @ self.x).float() - varying.float().sum(3) @ image_means
+        return within + error.sum(3) @ (image_means - self.objective.mean)
+
+
+def _moments(examples: Examples) -> tuple[Tensor, Tensor, Tensor]:
+    """Each image's mean, and the mean and standard deviation over all rows."""
+    _, images, positions, _ = examples.x.shape
+    origin = examples.x[:, :1, 0].to(examples.device).float()  # a constant feature becomes exactly zero
+    sums, squares = [], torch.zeros_like(origin, dtype=torch.float64)
+    for _, x in examples.chunks():
+        shifted = x.to(torch.float32, copy=True).sub_(origin)
+        sums.append(shifted.unflatten(1, (-1, positions)).sum(2))
+        squares += shifted.square_().sum(1, keepdim=True)
+    image_means = torch.cat(sums, 1) / positions
+    mean = image_means.mean(1, keepdim=True)
+    variance = squares / (images * positions) - mean.double().square()
+    return image_means + origin, mean + origin, variance.clamp_min(0).sqrt().float()
+
+
+def _principal_axes(examples: Examples, mean: Tensor, inverse_deviation: Tensor) -> tuple[Tensor, Tensor]:
+    """Orthonormal axes that span the standardised rows, and the variance along each.
+
+    They only steer the solver, so a sample of the rows is enough; the optimum does not depend on it.
+    """
+    _, images, positions, width = examples.x.shape
+    rows = torch.randperm(images * positions, generator=torch.Generator().manual_seed(0))
+    rows = rows[: COVARIANCE_ROWS_PER_FEATURE * width].sort().values
+
+    def standardised(rows: Tensor) -> Tensor:
+        sample = examples.x[:, rows // positions, rows % positions].to(examples.device).float()
+        return sample.sub_(mean).mul_(inverse_deviation)
+
+    span = None
+    if len(rows) < width:
+        span, triangle = torch.linalg.qr(standardised(rows).mT)
+        scatter = triangle @ triangle.mT
+    else:
+        scatter = sum(part.mT @ part for part in map(standardised, rows.split(2048)))
+    variances, axes = torch.linalg.eigh(scatter / len(rows))
+    return variances.clamp_min(0), axes if span is None else span @ axes

@@ -1,0 +1,72 @@
+"""How well a layer's best position reads the label."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+
+import numpy as np
+from jaxtyping import Float, Int
+
+from .intervals import RESAMPLES, Estimate, t_interval, wilson
+
+Scores = Float[np.ndarray, "images positions"]
+Labels = Int[np.ndarray, " images"]
+
+MIN_LAYOUTS_FOR_T_INTERVAL = 5
+
+
+@dataclass(frozen=True)
+class MaxAccuracy:
+    cross_fitted: Estimate
+    """Positions are picked and scored on different images. The interval is conditional on the layouts."""
+    across_layouts: Estimate | None
+    paper: float
+    """The paper's Equation 5, which picks and scores on the same images and so runs high."""
+
+
+def mean_score(scores: Scores, weights: Float[np.ndarray, "draws images"] | None = None) -> np.ndarray:
+    """Each position's mean over the images that have it (NaN marks the others), or 0 if none has."""
+    if weights is None:
+        return np.asarray(mean_score(scores, np.ones((1, len(scores)), scores.dtype))[0])
+    missing = np.isnan(scores)
+    if not missing.any():
+        return np.asarray(weights @ scores / weights.sum(1, keepdims=True))
+    return np.asarray(weights @ np.where(missing, 0, scores) / np.maximum(weights @ ~missing, 1))
+
+
+def max_accuracy(layouts: Sequence[tuple[Scores, Labels]], *, seed: int = 0) -> MaxAccuracy:
+    """`layouts` holds, for each test layout, how right the probe was at each image and position."""
+    rng = np.random.default_rng(seed)
+    values, errors = zip(*(_cross_fit(scores, labels, rng) for scores, labels in layouts), strict=True)
+    value, variance = float(np.mean(values)), float(np.mean(errors, axis=0).var())
+    # The bootstrap sets the width. Wilson's form keeps it honest near 0 and 1, where percentiles collapse.
+    informative = variance > 1e-12 and 0 < value < 1
+    count = value * (1 - value) / variance if informative else sum(len(labels) for _, labels in layouts)
+    return MaxAccuracy(
+        cross_fitted=wilson(value, count),
+        across_layouts=t_interval(np.array(values)) if len(values) >= MIN_LAYOUTS_FOR_T_INTERVAL else None,
+        paper=float(np.mean([mean_score(scores.astype(np.float64)).max() for scores, _ in layouts])),
+    )
+
+
+def _cross_fit(scores: Scores, labels: Labels, rng: np.random.Generator) -> tuple[float, np.ndarray]:
+    """The estimate, and bootstrap draws of its error about the true accuracy of the picked positions."""
+    by_class = np.argsort(labels, kind="stable")
+    means, noises, picks, redrawn_picks = [], [], [], []
+    # Resampling stays within each half: an image in both would reward the positions that guessed it.
+    for half in (scores[by_class[0::2]], scores[by_class[1::2]]):
+        counts = rng.multinomial(len(half), np.full(len(half), 1 / len(half)), RESAMPLES)
+        mean = mean_score(half.astype(np.float64))
+        redrawn = mean_score(half.astype(np.float32), counts.astype(np.float32))
+        means.append(mean)
+        noises.append(redrawn - mean.astype(np.float32))
+        picks.append(_pick(mean))
+        redrawn_picks.append(_pick(redrawn))
+    value = (picks[0] @ means[1] + picks[1] @ means[0]) / 2
+    errors = (redrawn_picks[0] * noises[1] + redrawn_picks[1] * noises[0]).sum(1) / 2
+    return float(np.clip(value, 0, 1)), errors
+
+
+def _pick(accuracy: np.ndarray) -> np.ndarray:
+    """Equal weight on every best position, so that no corner of the image wins ties."""
+    best = (accuracy >= accuracy.max(-1, keepdims=True) - 1e-6).astype(accuracy.dtype)
+    return np.asarray(best / best.sum(-1, keepdims=True))
