@@ -71,10 +71,8 @@ def fit_sklearn(rows: np.ndarray, labels: np.ndarray, l2: float, target: float) 
         if intermediate_result.fun <= target:
             raise StopIteration
 
-    minimize = scipy.optimize.minimize
-    stopping = patch(
-        "scipy.optimize.minimize", lambda *args, **kw: minimize(*args, **kw | {"callback": stop})
-    )
+    minimize: Any = scipy.optimize.minimize
+    stopping = patch("scipy.optimize.minimize", lambda *args, **kw: minimize(*args, **kw | {"callback": stop}))
     with stopping, warnings.catch_warnings(action="ignore"):
         scaled = StandardScaler(copy=False).fit_transform(rows)
         return LogisticRegression(C=1 / (l2 * len(rows)), tol=0, max_iter=5000).fit(scaled, labels)
@@ -96,9 +94,7 @@ def main() -> None:
     x, y = states["x"], states["y"]
     objective = Objective(x, y, args.l2)
     optimum = objective.of_probe(dp.fit_probe(x.float(), y, l2=args.l2, tolerance=1e-8))
-    print(
-        f"{x.shape[0] * x.shape[1]:,} patches × {x.shape[2]}, {x.dtype}, l2={args.l2:g}, optimum {optimum:.5f}"
-    )
+    print(f"{x.shape[0] * x.shape[1]:,} patches × {x.shape[2]}, {x.dtype}, l2={args.l2:g}, optimum {optimum:.5f}")
 
     def show(name: str, seconds: float, value: float) -> None:
         print(f"{name:<46}{seconds:7.2f} s  {value / optimum - 1:8.4%} above the optimum")

@@ -40,9 +40,7 @@ class Sample:
 
     def regions(self, rows: int, cols: int) -> NDArray[np.uint8]:
         """For each patch of a `rows` × `cols` grid over the image, its index into `REGIONS`."""
-        return region_map(
-            self.diagram, rows, cols, target_nodes=self.target_nodes, target_edge=self.target_edge
-        )
+        return region_map(self.diagram, rows, cols, target_nodes=self.target_nodes, target_edge=self.target_edge)
 
 
 class Dataset(Sequence[Sample]):

@@ -16,9 +16,7 @@ class _NodeLook(Aspect):
     drawable: ClassVar[tuple[str, ...]]
 
     def sample(self, label: str, scene: Scene) -> Diagram:
-        values = distinct_values(
-            scene.rng, label, at=A, count=NODE_COUNT, labels=self.labels, among=self.drawable
-        )
+        values = distinct_values(scene.rng, label, at=A, count=NODE_COUNT, labels=self.labels, among=self.drawable)
         return scene.connect(random_graph(scene.rng, 5)).with_nodes(self.field, values)
 
 

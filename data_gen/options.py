@@ -6,9 +6,7 @@ from typing import Any
 from ..errors import UsageError
 
 
-def with_defaults(
-    owner: str, options: Mapping[str, Any] | None, defaults: Mapping[str, Any]
-) -> dict[str, Any]:
+def with_defaults(owner: str, options: Mapping[str, Any] | None, defaults: Mapping[str, Any]) -> dict[str, Any]:
     """`options` laid over `defaults`. A key without a default is refused, since it would do nothing."""
     for key in options or {}:
         if key not in defaults:

@@ -26,9 +26,7 @@ def train_set(aspect: Aspect, *, per_class: int, seed: int, size: int) -> Datase
     )
 
 
-def evaluation_set(
-    aspect: Aspect, layout: Layout, subset: int, *, per_class: int, seed: int, size: int
-) -> Dataset:
+def evaluation_set(aspect: Aspect, layout: Layout, subset: int, *, per_class: int, seed: int, size: int) -> Dataset:
     """`per_class` diagrams of each label in test layout number `subset`, ordered as in `train_set`."""
     return Dataset(_samples(aspect, "test", layout, subset, per_class=per_class, seed=seed, size=size))
 

@@ -27,9 +27,9 @@ def ink_shares(images: Sequence[Image.Image], rows: int, cols: int) -> Ink:
 
     def shares(image: Image.Image) -> np.ndarray:
         inked = image.convert("L").point(lambda grey: 255 * (grey < 250))
-        return np.asarray(inked.resize((cols, rows), Image.Resampling.BOX)).ravel() / 255
+        return np.asarray(inked.resize((cols, rows), Image.Resampling.BOX)).ravel()
 
-    return np.stack([shares(image) for image in images])
+    return np.stack([shares(image) / 255 for image in images])
 
 
 def paper_control(targets: Masks, rng: np.random.Generator) -> Masks:

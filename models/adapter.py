@@ -49,9 +49,7 @@ class Adapter(ABC):
         patch = self.vision_config.patch_size
         token = patch * self.merge_size()
         if self.resizable and (min(width, height) < 2 * token or width % token or height % token):
-            raise UsageError(
-                f"model.image_size must be a multiple of {token}, at least {2 * token}, got {image_size}"
-            )
+            raise UsageError(f"model.image_size must be a multiple of {token}, at least {2 * token}, got {image_size}")
         self.patch_grid = Grid(height // patch, width // patch)
         self.token_grid = Grid(height // token, width // token)
 

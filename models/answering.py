@@ -33,9 +33,7 @@ class Conversation:
     def _forward(self, **inputs: Any) -> Tensor:
         logits: Tensor = self._network(**inputs, cache=self._cache, use_cache=True).logits
         if logits.isnan().any():
-            raise FloatingPointError(
-                "non-finite activations at the logits: check the weights, or try dtype=float32"
-            )
+            raise FloatingPointError("non-finite activations at the logits: check the weights, or try dtype=float32")
         return logits.float().to(self._network.device)
 
     def _extend(self, ids: Tensor, offset: int) -> Tensor:
@@ -89,9 +87,7 @@ def reply(
     """A choice's probability is that of its own spelling plus its capitalised one, which models often prefer."""
     conversation = Conversation(adapter, prompt, streams)
     spellings = [sorted({choice, choice[:1].upper() + choice[1:]}) for choice in choices]
-    scores = conversation.score(
-        [reply_tokens(tokenizer, prompt, text) for group in spellings for text in group]
-    )
+    scores = conversation.score([reply_tokens(tokenizer, prompt, text) for group in spellings for text in group])
     log_probs = scores.new_empty(len(scores), len(choices))
     for index, group in enumerate(scores.split([len(group) for group in spellings], 1) if choices else ()):
         log_probs[:, index] = group.logsumexp(1)

@@ -21,6 +21,10 @@ PEFT_CONFIG = "adapter_config.json"
 MODEL_FILES = ("*.safetensors", "*.json", "*.jinja", "*.model", "*.txt", "*.py")
 
 
+class CheckpointError(UsageError):
+    """A checkpoint that cannot be found, read or supported."""
+
+
 @dataclass(frozen=True)
 class Checkpoint:
     """A hub repository at one commit, or a folder with certain contents."""
@@ -61,21 +65,19 @@ def find_checkpoint(name: str, *, revision: str | None = None, family: str | Non
     if on_hub:
         folder = _hub_folder(name, revision)
     elif revision is not None:
-        raise UsageError(f"model.revision={revision} pins a hub model, but {name} is a folder")
+        raise CheckpointError(f"model.revision={revision} pins a hub model, but {name} is a folder")
 
     base = None
     if (folder / PEFT_CONFIG).exists():
         settings = _read_json(folder / PEFT_CONFIG)
         if not settings.get("base_model_name_or_path"):
-            raise UsageError(f"set base_model_name_or_path in {folder / PEFT_CONFIG} to the model it adapts")
-        base = find_checkpoint(
-            settings["base_model_name_or_path"], revision=settings.get("revision"), family=family
-        )
+            raise CheckpointError(f"set base_model_name_or_path in {folder / PEFT_CONFIG} to the model it adapts")
+        base = find_checkpoint(settings["base_model_name_or_path"], revision=settings.get("revision"), family=family)
         family = base.family
     elif family is None:
         model_type = _read_json(folder / MODEL_CONFIG).get("model_type")
         if model_type not in FAMILIES:
-            raise UsageError(
+            raise CheckpointError(
                 f"{name} is a {model_type!r} model, and only {', '.join(FAMILIES)} are supported; "
                 "docs/models.md shows how to add a family"
             )
@@ -87,7 +89,7 @@ def _read_json(path: Path) -> dict[str, Any]:
     try:
         return dict(json.loads(path.read_bytes()))
     except (OSError, ValueError) as error:
-        raise UsageError(f"{path.parent} is not a transformers checkpoint: {error}") from None
+        raise CheckpointError(f"{path.parent} is not a transformers checkpoint: {error}") from None
 
 
 def _hub_folder(name: str, revision: str | None) -> Path:
@@ -105,18 +107,18 @@ def _hub_errors(name: str) -> Iterator[None]:
     try:
         yield
     except hub_errors.GatedRepoError:
-        raise UsageError(
+        raise CheckpointError(
             f"{name} is gated: accept its terms at https://huggingface.co/{name}, then run `hf auth login`"
         ) from None
     except hub_errors.RevisionNotFoundError:
-        raise UsageError(f"{name} has no such revision: check model.revision") from None
+        raise CheckpointError(f"{name} has no such revision: check model.revision") from None
     except hub_errors.LocalEntryNotFoundError:
-        raise UsageError(
+        raise CheckpointError(
             f"checkpoint {name} is not a folder, is not cached, and the hub does not serve it to this machine: "
             "check the name, or run the same command with download_only=true where the hub can be reached"
         ) from None
     except (hub_errors.HFValidationError, hub_errors.HfHubHTTPError):
-        raise UsageError(
+        raise CheckpointError(
             f"checkpoint {name} is neither a folder nor a hub model that you can read: "
             "check model.checkpoint, or run `hf auth login` if it is private"
         ) from None
@@ -125,7 +127,7 @@ def _hub_errors(name: str) -> Iterator[None]:
 def _folder_digest(folder: Path) -> str:
     files = sorted(file for pattern in MODEL_FILES for file in folder.glob(pattern))
     if not any(file.suffix == ".safetensors" for file in files):
-        raise UsageError(f"{folder} holds no .safetensors weights: save the model with save_pretrained")
+        raise CheckpointError(f"{folder} holds no .safetensors weights: save the model with save_pretrained")
     listing = [(file.name, _file_digest(file.resolve(), _stamp(file))) for file in files]
     return hashlib.sha256(repr(listing).encode()).hexdigest()[:40]
 

@@ -120,9 +120,7 @@ class Extraction:
 
     def _project(self, stream: int, patches: Tensor) -> Tensor:
         def work(rows: slice) -> Tensor:
-            return self._adapter.project(
-                stream, self._adapter.projector_input(patches[rows].to(self._device))
-            )
+            return self._adapter.project(stream, self._adapter.projector_input(patches[rows].to(self._device)))
 
         return self._fill("the projector's output", work, patches.shape[1])
 
@@ -167,7 +165,5 @@ class Extraction:
         if target is None:
             raise UsageError("there are no images")
         if not extremes[0].isfinite():
-            raise FloatingPointError(
-                f"non-finite activations at {name}: check the weights, or try dtype=float32"
-            )
+            raise FloatingPointError(f"non-finite activations at {name}: check the weights, or try dtype=float32")
         return target

@@ -69,7 +69,7 @@ def _adapter(spec: ModelSpec, network: Any) -> Adapter:
 
 def _load_network(checkpoint: Checkpoint, spec: ModelSpec) -> Any:
     try:
-        network, report = AutoModelForImageTextToText.from_pretrained(
+        loaded: Any = AutoModelForImageTextToText.from_pretrained(
             checkpoint.download(),
             dtype=getattr(torch, spec.dtype),
             device_map=spec.device_map or spec.device,
@@ -85,6 +85,7 @@ def _load_network(checkpoint: Checkpoint, spec: ModelSpec) -> Any:
         ) from None
     except (OSError, SafetensorError) as error:
         raise UsageError(f"cannot read the weights of {checkpoint.name}: {error}") from None
+    network, report = loaded
     # transformers fills missing weights with random values, which would give plausible figures.
     if missing := sorted(report["missing_keys"]):
         raise UsageError(f"{checkpoint.name} lacks {len(missing)} weights, such as {missing[0]}")
@@ -102,7 +103,5 @@ def _apply_peft(network: Any, checkpoint: Checkpoint) -> Any:
         except (UserWarning, ValueError, RuntimeError) as error:
             raise UsageError(f"{checkpoint.name} does not match its base model: {str(error)[:300]}") from None
     if adapted.active_peft_config.is_prompt_learning:
-        raise UsageError(
-            f"{checkpoint.name} adds prompt tokens; only adapters that change weights are supported"
-        )
+        raise UsageError(f"{checkpoint.name} adds prompt tokens; only adapters that change weights are supported")
     return adapted.get_base_model()

@@ -66,9 +66,7 @@ def build_prompt(adapter: Adapter, processor: Any, question: str, message: str) 
         raise UsageError("the question is empty")
     for token in tokenizer.added_tokens_decoder.values():
         if token.special and token.content in message:
-            raise UsageError(
-                f"the prompt contains {token.content}, which this model reads as a control token"
-            )
+            raise UsageError(f"the prompt contains {token.content}, which this model reads as a control token")
 
     blank = Image.new("RGB", adapter.image_size, "white")
     inputs = {

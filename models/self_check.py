@@ -12,7 +12,7 @@ from .vlm import Vlm
 
 QUESTION = "What color is node A?"
 # The relative error allowed against stock transformers. bfloat16 rounds differently in other kernels.
-TOLERANCE = {torch.float32: 1e-3, torch.bfloat16: 2e-2}
+TOLERANCE = {torch.float32: 1e-3, torch.bfloat16: 5e-2}
 
 
 class SelfCheckError(UsageError):

@@ -17,9 +17,7 @@ RawAnswers = Sequence[pd.DataFrame]
 
 
 def parser_for(aspect: Aspect) -> AnswerParser:
-    aliases = {
-        label: (*aspect.aliases[label], aspect.choices[label].partition(" (")[0]) for label in aspect.labels
-    }
+    aliases = {label: (*aspect.aliases[label], aspect.choices[label].partition(" (")[0]) for label in aspect.labels}
     return AnswerParser(aspect.labels, aliases, aspect.question)
 
 
@@ -65,9 +63,7 @@ def _grade(aspect: Aspect, layouts: RawAnswers, datasets: Sequence[Dataset]) -> 
         (subset, image, sample.label, text, parse(text), aspect.labels[log_probs.argmax()], log_probs)
         for subset, (layout, data) in enumerate(zip(layouts, datasets, strict=True))
         if "why_not" not in layout
-        for image, (sample, text, log_probs) in enumerate(
-            zip(data, layout["text"], layout["log_probs"], strict=True)
-        )
+        for image, (sample, text, log_probs) in enumerate(zip(data, layout["text"], layout["log_probs"], strict=True))
     ]
     columns = ["subset", "image", "label", "text", "parsed", "forced_choice", "log_probs"]
     return _calibrate(pd.DataFrame(rows, columns=columns).set_index(["subset", "image"]), aspect)
@@ -97,13 +93,11 @@ def _scores(answers: pd.DataFrame) -> dict[str, Any]:
     }
 
 
-def _differences(
-    name: str, first: pd.DataFrame, second: pd.DataFrame, aspect: Aspect, seed: int
-) -> dict[str, float]:
+def _differences(name: str, first: pd.DataFrame, second: pd.DataFrame, aspect: Aspect, seed: int) -> dict[str, float]:
     """Both are calibrated afresh on the images that they share, so that equal answers differ by nothing."""
     shared = first.index.intersection(second.index)
     first, second = (_calibrate(answers.loc[shared], aspect) for answers in (first, second))
-    differences = {}
+    differences: dict[str, float] = {}
     for prefix, column in (("", "parsed"), ("calibrated_", "calibrated")):
         estimate = paired_difference(_right(first, column), _right(second, column), seed=seed)
         differences |= _with_interval(prefix + name, estimate)

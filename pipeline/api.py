@@ -40,9 +40,7 @@ def make_dataset(
     return Dataset(
         sample
         for subset in range(layouts)
-        for sample in evaluation_set(
-            built, load_layout(layout), subset, per_class=per_class, seed=seed, size=size
-        )
+        for sample in evaluation_set(built, load_layout(layout), subset, per_class=per_class, seed=seed, size=size)
     )
 
 
@@ -92,9 +90,7 @@ def run(overrides: Sequence[str] = (), *, config_dir: str | Path | None = None) 
 
     if isinstance(overrides, str):
         raise UsageError(f"overrides must be a list, such as {overrides.split()}")
-    summary = execute(
-        expand(overrides, multirun=True, config_dir=None if config_dir is None else str(config_dir))
-    )
+    summary = execute(expand(overrides, multirun=True, config_dir=None if config_dir is None else str(config_dir)))
     if summary.failures:
         raise RuntimeError("\n".join(f"{title}: {reason}" for title, reason in summary.failures))
     return summary.results

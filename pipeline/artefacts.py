@@ -47,9 +47,7 @@ class Artefacts:
 
     def probes(self, component: str) -> list[Probe] | None:
         def read(path: Path) -> list[Probe]:
-            stacked = {
-                name: torch.from_numpy(part) for name, part in safetensors.numpy.load_file(path).items()
-            }
+            stacked = {name: torch.from_numpy(part) for name, part in safetensors.numpy.load_file(path).items()}
             layers = range(len(stacked["weight"]))
             return [Probe(**{name: part[layer] for name, part in stacked.items()}) for layer in layers]
 

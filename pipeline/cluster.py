@@ -51,8 +51,7 @@ def run_remotely(work: Sequence[tuple[Request, Config]]) -> list[Outcome]:
 def _executor(request: Request) -> submitit.AutoExecutor:
     common = {field.name for field in fields(BaseQueueConf)}
     settings: dict[str, Any] = {
-        name if name in common else f"{request.cluster}_{name}": value
-        for name, value in request.launcher.items()
+        name if name in common else f"{request.cluster}_{name}": value for name, value in request.launcher.items()
     }
     retries = {name: settings.pop(name) for name in list(settings) if name.endswith("max_num_timeout")}
     executor = submitit.AutoExecutor(settings.pop("submitit_folder"), cluster=request.cluster, **retries)

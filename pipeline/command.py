@@ -4,8 +4,9 @@ from collections.abc import Sequence
 from dataclasses import dataclass
 
 from ..errors import UsageError
+from ..models.checkpoint import CheckpointError
 from ..reporting.results import Results
-from .console import say
+from .console import say, warn
 from .files import ResultsFolder
 from .job import Job, prepare
 from .keys import Keys
@@ -26,14 +27,14 @@ class Summary:
 
 
 def execute(requests: Sequence[Request]) -> Summary:
-    work = [(request, prepare(request.config)) for request in requests if request.config.stages != ["report"]]
+    work, failures = _prepare([request for request in requests if request.config.stages != ["report"]])
     if any(request.config.dry_run or request.config.download_only for request in requests):
         from .preview import preview
 
-        return Summary(read_results([]), preview(work), [])
+        return Summary(read_results([]), failures + preview(work), [])
 
     outcomes = _run(work)
-    records, failures = [], []
+    records = []
     for (request, job), outcome in zip(work, outcomes, strict=True):
         if outcome.job is None:
             failures.append((request.title, str(outcome.error)))
@@ -51,6 +52,22 @@ def execute(requests: Sequence[Request]) -> Summary:
             except UsageError as error:
                 failures.append(("report", one_line(error)))
     return Summary(read_results(records), failures, reports)
+
+
+def _prepare(requests: Sequence[Request]) -> tuple[list[tuple[Request, Job]], list[tuple[str, str]]]:
+    """A mistake in the config stops the command. A checkpoint that cannot be had fails only its own jobs."""
+    work, failures = [], []
+    for request in requests:
+        try:
+            work.append((request, prepare(request.config)))
+        except CheckpointError as error:
+            failures.append((request.title, one_line(error)))
+    reasons = dict.fromkeys(reason for _, reason in failures)
+    if failures and not work:
+        raise CheckpointError("; ".join(reasons))
+    for reason in reasons:
+        warn(f"some jobs cannot run: {reason}")
+    return work, failures
 
 
 def _run(work: Sequence[tuple[Request, Job]]) -> list[Outcome]:

@@ -9,6 +9,7 @@ from typing import Any, TypeVar
 import yaml
 from hydra._internal.config_loader_impl import ConfigLoaderImpl
 from hydra._internal.utils import create_config_search_path
+from hydra.core.config_search_path import SearchPathQuery
 from hydra.core.utils import setup_globals
 from hydra.errors import HydraException, InstantiationException
 from hydra.types import RunMode
@@ -31,7 +32,7 @@ def config_loader(config_dir: str | None = None) -> ConfigLoaderImpl:
     setup_globals()
     search_path = create_config_search_path(f"pkg://{CONFIG_MODULE}")
     if config_dir is not None:
-        search_path.append("command-line", f"file://{_checked_config_dir(config_dir)}")
+        search_path.prepend("command-line", f"file://{_checked_config_dir(config_dir)}", SearchPathQuery("schema"))
     return ConfigLoaderImpl(search_path)
 
 

@@ -63,9 +63,7 @@ class Engine:
     def prompts(self) -> list[Prompt]:
         """One for each rotation of the choices. Probes use the first."""
         aspect = self.job.aspect
-        return [
-            self.model.prompt(aspect.question, self.job.message(turn)) for turn in range(len(aspect.labels))
-        ]
+        return [self.model.prompt(aspect.question, self.job.message(turn)) for turn in range(len(aspect.labels))]
 
     @property
     def batch_sizes(self) -> dict[str, int]:
@@ -80,9 +78,7 @@ class Engine:
         adapter, prompt = self.model.adapter, self.prompts[0]
         blocks = {"vision": adapter.vision_blocks, "language": adapter.language_model.layers}
         lengths = {"vision": adapter.patch_grid.size, "language": prompt.length}
-        cost = {
-            stack: lengths[stack] * sum(p.numel() for p in blocks[stack][0].parameters()) for stack in blocks
-        }
+        cost = {stack: lengths[stack] * sum(p.numel() for p in blocks[stack][0].parameters()) for stack in blocks}
         total = cost["vision"] * adapter.vision_depth("vision" in components)
         total += cost["language"] * len(blocks["language"]) * any(name != "vision" for name in components)
         with progress_bar(title, total * len(data)) as advance:

@@ -84,9 +84,7 @@ class Evaluation:
             hits = np.stack([outcomes(codes[layer], self.classes).correct.sum(0) for layer in layers])
             masks = (hits * len(self.job.aspect.labels) > len(self.data))[:, None]
         else:
-            masks = np.isin(
-                [sample.regions(grid.rows, grid.cols).ravel() for sample in self.data], TARGET_REGIONS
-            )
+            masks = np.isin([sample.regions(grid.rows, grid.cols).ravel() for sample in self.data], TARGET_REGIONS)
         return np.broadcast_to(masks, (len(layers), len(self.data), grid.size)).copy()
 
     def _replaced(self, condition: str, targets: Masks) -> Masks:
@@ -96,9 +94,7 @@ class Evaluation:
         if condition == "paper_control":
             return controls.paper_control(targets, rng)
         grid = self.engine.model.grid("vision")
-        return controls.matched_control(
-            targets, controls.ink_shares(Pictures(self.data), grid.rows, grid.cols), rng
-        )
+        return controls.matched_control(targets, controls.ink_shares(Pictures(self.data), grid.rows, grid.cols), rng)
 
     def _ask(self, condition: str, masks: tuple[Masks, Masks] | None) -> pd.DataFrame:
         """Images that share an order of choices share a prompt, so batches need no padding."""

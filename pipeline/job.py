@@ -17,7 +17,7 @@ from ..probing.positions import MAX_LABELS
 from ..probing.recipes import Recipe
 from .config import build
 from .parts import PARTS
-from .schema import Config, ModelConfig
+from .schema import Config
 
 
 @dataclass(frozen=True)
@@ -67,10 +67,6 @@ class Job:
         return self.config.prompt.template.format(question=self.aspect.question, choices=choices)
 
 
-def checkpoint_of(model: ModelConfig) -> Checkpoint:
-    return find_checkpoint(model.checkpoint, revision=model.revision, family=model.family)
-
-
 def prepare(config: Config) -> Job:
     """Build a validated config's objects and find its checkpoint, with no model loaded."""
     aspect = build("aspect", vars(config.aspect), Aspect)
@@ -78,10 +74,9 @@ def prepare(config: Config) -> Job:
         raise UsageError(f"aspect.labels can hold at most {MAX_LABELS} labels, got {len(aspect.labels)}")
     layout = build("layout", vars(config.layout), Layout)
     recipe = build("probe", config.probe, Recipe)
-    checkpoint = checkpoint_of(config.model)
-    return Job(
-        replace(config, dtype=choose_dtype(config.dtype, config.device)), aspect, layout, recipe, checkpoint
-    )
+    model = config.model
+    checkpoint = find_checkpoint(model.checkpoint, revision=model.revision, family=model.family)
+    return Job(replace(config, dtype=choose_dtype(config.dtype, config.device)), aspect, layout, recipe, checkpoint)
 
 
 class Pictures(Sequence[Image.Image]):

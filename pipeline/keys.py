@@ -38,9 +38,7 @@ def _methods(kind: type) -> str:
 class Keys:
     def __init__(self, job: Job) -> None:
         config, aspect, family = job.config, job.config.aspect, job.checkpoint.family
-        family_code = (
-            [] if config.model.family is None else [family, _user_code(pkgutil.resolve_name(family))]
-        )
+        family_code = [] if config.model.family is None else [family, _user_code(pkgutil.resolve_name(family))]
         model = [METHOD_VERSION, job.checkpoint.identity, family_code, config.model.image_size, config.dtype]
         sampler = [aspect._target_, _user_code(type(job.aspect)), aspect.name, aspect.labels, aspect.options]
         self._states: list[Any] = [model, data_gen.VERSION, sampler, config.data.per_class, config.seed]

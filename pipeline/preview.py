@@ -36,9 +36,7 @@ def preview(work: Sequence[tuple[Request, Job]]) -> list[tuple[str, str]]:
             problem, sizes = one_line(error), ["–"] * 3
         if problem:
             refused.append((request.title, problem))
-        state = (
-            "refused" if problem else "to do" if parts == job.parts else "partly done" if parts else "done"
-        )
+        state = "refused" if problem else "to do" if parts == job.parts else "partly done" if parts else "done"
         sets = len(job.subsets) + 2 * bool(job.probed_components(job.parts))
         table.add_row(Text(request.title), f"{sets * job.images_per_subset:,}", *sizes, state)
     Console().print(table)

@@ -26,9 +26,7 @@ def job_folder(folder: ResultsFolder, job: str) -> Path:
     return folder.root / "jobs" / job
 
 
-def save_part(
-    folder: ResultsFolder, job: str, part: str, tables: dict[str, pd.DataFrame], record: Record
-) -> None:
+def save_part(folder: ResultsFolder, job: str, part: str, tables: dict[str, pd.DataFrame], record: Record) -> None:
     """`tables` maps file names, less `.parquet`, to frames. The record goes last."""
     for name, table in tables.items():
         folder.write(job_folder(folder, job) / f"{name}.parquet", parquet_bytes(table))
@@ -84,9 +82,7 @@ def read_results(paths: Iterable[Path]) -> Results:
                 frames[kind].append(table[[*ID_COLUMNS, *COLUMNS[kind]]])
     return Results(
         **{
-            name: pd.concat(found, ignore_index=True)
-            if found
-            else pd.DataFrame(columns=[*ID_COLUMNS, *COLUMNS[name]])
+            name: pd.concat(found, ignore_index=True) if found else pd.DataFrame(columns=[*ID_COLUMNS, *COLUMNS[name]])
             for name, found in frames.items()
         }
     )
@@ -98,15 +94,10 @@ def _job_row(records: list[Record]) -> dict[str, Any]:
     components = [part for part in parts if part in COMPONENTS]
     row = {"job": latest["job"], **{group: config[group]["name"] for group in ("model", "aspect", "layout")}}
     flat = pd.json_normalize({**config, "component": None, "versions": latest["versions"]}).iloc[0]
-    row |= {
-        str(key): ",".join(map(str, value)) if isinstance(value, list) else value
-        for key, value in flat.items()
-    }
+    row |= {str(key): ",".join(map(str, value)) if isinstance(value, list) else value for key, value in flat.items()}
     return row | {
         "component": ",".join(components),
-        "stages": ",".join(
-            ["probe"] * bool(components) + [part for part in parts if part in PART_CONDITIONS]
-        ),
+        "stages": ",".join(["probe"] * bool(components) + [part for part in parts if part in PART_CONDITIONS]),
         "model.image_size": latest["image_size"],
         "revision": latest["revision"],
         "finished": latest["finished"],

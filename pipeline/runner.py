@@ -60,18 +60,9 @@ def _compute(job: Job, parts: Sequence[str], artefacts: Artefacts) -> dict[str, 
     return {"device": engine.device, "batch_sizes": engine.batch_sizes}
 
 
-def _tabulate(
-    job: Job, parts: Sequence[str], artefacts: Artefacts, machine: dict[str, Any], start: float
-) -> None:
-    raw = {
-        name: [stored(artefacts.answers(name, subset)) for subset in job.subsets]
-        for name in _conditions(parts)
-    }
-    size = (
-        int(raw["clean"][0]["image_size"].iloc[0])
-        if raw
-        else stored(artefacts.predictions(parts[0], 0)).image_size
-    )
+def _tabulate(job: Job, parts: Sequence[str], artefacts: Artefacts, machine: dict[str, Any], start: float) -> None:
+    raw = {name: [stored(artefacts.answers(name, subset)) for subset in job.subsets] for name in _conditions(parts)}
+    size = int(raw["clean"][0]["image_size"].iloc[0]) if raw else stored(artefacts.predictions(parts[0], 0)).image_size
     datasets = [job.evaluation_set(subset, size) for subset in job.subsets]
     tables = {}
     for part in parts:

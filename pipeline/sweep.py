@@ -57,9 +57,7 @@ def expand(overrides: Sequence[str], *, multirun: bool, config_dir: str | None =
         for job in jobs:
             config = loader.load_configuration("config", job, RunMode.RUN, True) if swept or preset else whole
             OmegaConf.copy_cache(whole, config)  # one ${now:} for the whole sweep
-            requests.append(
-                _request(config, [item for item in job if item.partition("=")[0] in swept], group)
-            )
+            requests.append(_request(config, [item for item in job if item.partition("=")[0] in swept], group))
         return requests
 
 

@@ -32,9 +32,7 @@ def validate(config: Config) -> None:
         )
     for group in ("model", "aspect", "layout"):
         if not re.fullmatch(r"\w[\w.-]{0,63}", name := getattr(config, group).name):
-            raise UsageError(
-                f"{group}.name names a folder, so use up to 64 letters, digits, _ . -; got {name!r}"
-            )
+            raise UsageError(f"{group}.name names a folder, so use up to 64 letters, digits, _ . -; got {name!r}")
     for key, text in (("aspect.question", config.aspect.question), ("results_dir", config.results_dir)):
         if not text.strip():
             raise UsageError(f"{key} is empty")

@@ -17,32 +17,23 @@ BETAS, EPSILON, WEIGHT_DECAY = (0.9, 0.999), 1e-8, 0.01
 Parameters = Float[Tensor, "probes classes width_and_bias"]
 
 
-def fit_adamw(
-    examples: Examples, batch_sizes: Sequence[int], *, epochs: int, trials: int, seed: int
-) -> Probe:
+def fit_adamw(examples: Examples, batch_sizes: Sequence[int], *, epochs: int, trials: int, seed: int) -> Probe:
     """Each probe has its own study. Probes whose trials drew the same batch size are stepped together."""
     probes, _, _, width = examples.x.shape
     held_out = examples.held_out(seed)
     optuna.logging.set_verbosity(optuna.logging.WARNING)
     studies = [
-        optuna.create_study(direction="maximize", sampler=optuna.samplers.TPESampler(seed=seed))
-        for _ in range(probes)
+        optuna.create_study(direction="maximize", sampler=optuna.samplers.TPESampler(seed=seed)) for _ in range(probes)
     ]
     best = torch.zeros(probes, examples.classes, width + 1)
     best_accuracy = [-1.0] * probes
     for number in range(trials):
         asked = [study.ask() for study in studies]
         sizes = [trial.suggest_categorical("batch_size", batch_sizes) for trial in asked]
-        rates = torch.tensor(
-            [trial.suggest_float("learning_rate", *LEARNING_RATES, log=True) for trial in asked]
-        )
+        rates = torch.tensor([trial.suggest_float("learning_rate", *LEARNING_RATES, log=True) for trial in asked])
         for size in set(sizes):
             group = [probe for probe in range(probes) if sizes[probe] == size]
-            part = (
-                examples
-                if len(group) == probes
-                else Examples(examples.x[group], examples.y, examples.classes)
-            )
+            part = examples if len(group) == probes else Examples(examples.x[group], examples.y, examples.classes)
             fitted, accuracies = train(part, held_out, size, rates[group], epochs=epochs, seed=seed + number)
             for probe, parameters, accuracy in zip(group, fitted, accuracies.tolist(), strict=True):
                 studies[probe].tell(asked[probe], accuracy)
@@ -64,9 +55,7 @@ def train(
     probes, _, positions, width = examples.x.shape
     device = examples.device
     generator = torch.Generator().manual_seed(seed)
-    start = (
-        2 * torch.rand(examples.classes, width + 1, generator=generator) - 1
-    ) / width**0.5  # as nn.Linear
+    start = (2 * torch.rand(examples.classes, width + 1, generator=generator) - 1) / width**0.5  # as nn.Linear
     parameters = start.to(device).repeat(probes, 1, 1)
     first, second = torch.zeros_like(parameters), torch.zeros_like(parameters)
     rates = rates.to(device)[:, None, None]

@@ -7,6 +7,7 @@ Words = tuple[str, ...]
 
 WORD = re.compile(r"\d+(?:[.,]\d+)*|[^\W\d_]+|[.,;:!?\n]")
 NEGATIONS = {"no", "not", "never", "neither", "nor", "cannot"}
+HEDGES = {"whether", "if"}  # "I do not know whether it exists" names no label
 CLAUSE_ENDS = {*".,;:!?\n", "but"}
 AFTER_A_PLAIN_NO = {"it", "there", "the", "or", "yes"}  # in "no it is red", nothing is negated
 
@@ -19,9 +20,7 @@ def _words(text: str) -> Words:
 class AnswerParser:
     """Matches whole words in any case, the longest phrase first."""
 
-    def __init__(
-        self, labels: Sequence[str], aliases: Mapping[str, Sequence[str]], question: str = ""
-    ) -> None:
+    def __init__(self, labels: Sequence[str], aliases: Mapping[str, Sequence[str]], question: str = "") -> None:
         names = {_words(alias): label for label, group in aliases.items() for alias in group}
         self._labels = {_words(label): label for label in labels}
         self._phrases = names | self._labels
@@ -32,15 +31,17 @@ class AnswerParser:
         """The one label that the answer names, or None if it names several or none."""
         words = _words(self._echo.sub("", answer))
         named: set[str | None] = set()
-        negated, at = False, 0
+        negated, hedged, at = False, False, 0
         while at < len(words):
             candidates = (words[at : at + length] for length in range(self._longest, 0, -1))
             phrase = next((found for found in candidates if found in self._phrases), words[at : at + 1])
             at += len(phrase)
-            if label := self._phrases.get(phrase):
+            if not hedged and (label := self._phrases.get(phrase)):
                 named.add(self._negation_of(label) if negated else label)
             if phrase[-1] in CLAUSE_ENDS:
-                negated = False
+                negated = hedged = False
+            elif phrase[0] in HEDGES:
+                hedged = True
             elif phrase[0] == "no":
                 negated = not AFTER_A_PLAIN_NO.intersection(words[at : at + 1])
             elif len(phrase) == 1 and phrase[0] in NEGATIONS:

@@ -69,9 +69,7 @@ def _search_penalty(objective: LogisticObjective, held_out: Tensor) -> tuple[Ten
         active, l2 = misses < patience, torch.full_like(best_l2, penalty)
         if not active.any():
             break
-        point = minimise(
-            partial(objective.evaluate, l2=l2, training=~held_out), point, SEARCH_TOLERANCE, active
-        )
+        point = minimise(partial(objective.evaluate, l2=l2, training=~held_out), point, SEARCH_TOLERANCE, active)
         score = score_of(objective.logits(point, images), objective.one_hot[:, images])
         better = active & (score > best_score)
         best_l2, best_score = l2.where(better, best_l2), score.where(better, best_score)

@@ -41,7 +41,7 @@ class LogisticObjective:
     def prior(self) -> Point:
         """The best point with no weights."""
         log_shares = self.one_hot.mean(1).clamp_min(1e-9).log()
-        return (1 - self.is_weight) * log_shares[:, None].expand(len(self.basis), -1, -1)
+        return torch.where(self.is_weight == 0, log_shares[:, None].expand(len(self.basis), -1, -1), 0)
 
     def probe(self, point: Point, l2: Tensor) -> Probe:
         parts = (point[..., :-1] @ self.basis.mT, point[..., -1], self.mean[:, 0], l2)
@@ -49,17 +49,13 @@ class LogisticObjective:
 
     def logits(self, point: Point, images: Tensor) -> Float[Tensor, "probes classes images positions"]:
         kernel = self._kernel(point)
-        return torch.cat([kernel.logits(x) for _, x in self.examples.chunks(images)], 2).unflatten(
-            2, (len(images), -1)
-        )
+        return torch.cat([kernel.logits(x) for _, x in self.examples.chunks(images)], 2).unflatten(2, (len(images), -1))
 
     def _kernel(self, point: Point) -> "_Kernel":
         kind = _HalfKernel if self.half_precision else _Kernel
         return kind(self, point[..., :-1] @ self.basis.mT, point[..., -1:])
 
-    def evaluate(
-        self, point: Point, l2: Float[Tensor, " probes"], training: Bool[Tensor, " images"]
-    ) -> Evaluation:
+    def evaluate(self, point: Point, l2: Float[Tensor, " probes"], training: Bool[Tensor, " images"]) -> Evaluation:
         """One pass over the states."""
         kernel = self._kernel(point)
         probes, classes, _ = point.shape

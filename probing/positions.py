@@ -26,9 +26,7 @@ def encode(logits: Float[np.ndarray, "*where classes"]) -> UInt8[np.ndarray, "*w
     return np.asarray(real.argmax(-1) + ABSENT_BIT * absent, dtype=np.uint8)
 
 
-def outcomes(
-    predictions: UInt8[np.ndarray, "images positions"], labels: Int[np.ndarray, " images"]
-) -> Outcomes:
+def outcomes(predictions: UInt8[np.ndarray, "images positions"], labels: Int[np.ndarray, " images"]) -> Outcomes:
     absent = predictions >= ABSENT_BIT
     label_correct = predictions % ABSENT_BIT == labels[:, None]
     return Outcomes(*(found.astype(np.float32) for found in (label_correct & ~absent, label_correct, absent)))

@@ -43,9 +43,7 @@ class Probe:
         logits = weight.new_empty(*x.shape[:-1], classes)
         for rows in image_chunks(len(x), x.shape[1:].numel(), x.device):
             centred = x[rows].reshape(-1, probes, width).float() - mean
-            logits[rows] = ((centred.transpose(0, 1) @ weight.mT).transpose(0, 1) + bias).reshape_as(
-                logits[rows]
-            )
+            logits[rows] = ((centred.transpose(0, 1) @ weight.mT).transpose(0, 1) + bias).reshape_as(logits[rows])
         return logits
 
 
@@ -65,9 +63,7 @@ class Examples:
                 f"x must be (images, [positions,] width) and y (images,), got {tuple(x.shape)} and {tuple(y.shape)}"
             )
         if y.is_floating_point() or y.min() < 0 or y.min() == y.max():
-            raise UsageError(
-                f"y must hold two or more integer classes from 0 up, got {y.unique()[:10].tolist()}"
-            )
+            raise UsageError(f"y must hold two or more integer classes from 0 up, got {y.unique()[:10].tolist()}")
         x = x[:, None] if x.ndim == 2 else x.flatten(1, -2)
         x = x.transpose(0, 1)[:, :, None] if per_position else x[None]
         return cls(x, y.to(device or x.device, torch.int64), int(y.max()) + 1)
@@ -77,9 +73,7 @@ class Examples:
         """Where the arithmetic is done."""
         return self.y.device
 
-    def chunks(
-        self, only: Tensor | None = None
-    ) -> Iterator[tuple[slice, Float[Tensor, "probes rows width"]]]:
+    def chunks(self, only: Tensor | None = None) -> Iterator[tuple[slice, Float[Tensor, "probes rows width"]]]:
         """The rows of all images, or of those that `only` indexes, a few images at a time."""
         count = len(self.y if only is None else only)
         for images in image_chunks(count, self.x[:, 0].numel(), self.device):

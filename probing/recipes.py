@@ -1,14 +1,21 @@
-"""The ways of fitting a probe that `probe=` chooses between."""
+"""The ways of fitting a probe that `probe=` chooses between.
+
+Solvers are imported when they are used, so that checking a config needs neither torch nor Optuna.
+"""
+
+from __future__ import annotations
 
 from abc import ABC, abstractmethod
 from dataclasses import dataclass
 from math import inf
-
-from torch import Tensor
+from typing import TYPE_CHECKING
 
 from ..errors import UsageError
-from .linear import fit_probe
-from .probe import Examples, Probe
+
+if TYPE_CHECKING:
+    from torch import Tensor
+
+    from .probe import Probe
 
 
 @dataclass(frozen=True)
@@ -29,6 +36,8 @@ class LinearRecipe(Recipe):
             raise UsageError(f"l2 must be a positive number or null, got {self.l2!r}")
 
     def fit(self, x: Tensor, y: Tensor, *, per_position: bool, seed: int, device: str) -> Probe:
+        from .linear import fit_probe
+
         return fit_probe(x, y, l2=self.l2, per_position=per_position, seed=seed, device=device)
 
 
@@ -43,7 +52,8 @@ class PaperRecipe(Recipe):
                 raise UsageError(f"{name} must be a whole number of at least 1, got {value!r}")
 
     def fit(self, x: Tensor, y: Tensor, *, per_position: bool, seed: int, device: str) -> Probe:
-        from .adamw import IMAGE_BATCH_SIZES, TEXT_BATCH_SIZES, fit_adamw  # Optuna is slow to import
+        from .adamw import IMAGE_BATCH_SIZES, TEXT_BATCH_SIZES, fit_adamw
+        from .probe import Examples
 
         examples = Examples.of(x, y, per_position=per_position, device=device)
         sizes = TEXT_BATCH_SIZES if per_position else IMAGE_BATCH_SIZES

@@ -93,7 +93,5 @@ def nodes_at(cell: tuple[int, int], shape: tuple[int, ...], places: tuple[Place,
 def _where(cell: tuple[int, int], shape: tuple[int, ...], places: tuple[Place, ...]) -> str:
     if not places:
         return ""
-    names = {
-        f"node {p.name}" if p.name else "a node whose letter varies" for p in nodes_at(cell, shape, places)
-    }
+    names = {f"node {p.name}" if p.name else "a node whose letter varies" for p in nodes_at(cell, shape, places)}
     return f"at {' and '.join(sorted(names))}" if names else NO_NODE

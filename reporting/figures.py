@@ -65,9 +65,7 @@ def summary_figure(results: Results) -> Figure:
 def _draw_job(figure: Figure, job: Job, left: float, top: float) -> None:
     _write(figure, job.title, left + 0.62, top + 0.22, size=11, weight="bold")
     about = " · ".join([*job.settings, f"“{job.config['aspect.question']}”"])
-    _write(
-        figure, textwrap.shorten(about, 110, placeholder=" …"), left + 0.62, top + 0.4, size=SMALL, color=GREY
-    )
+    _write(figure, textwrap.shorten(about, 110, placeholder=" …"), left + 0.62, top + 0.4, size=SMALL, color=GREY)
 
     curves: list[Axes] = []
     for number, (component, name) in enumerate(COMPONENTS.items()):
@@ -86,9 +84,7 @@ def _draw_job(figure: Figure, job: Job, left: float, top: float) -> None:
         label_chance(curves[-1], job.chance)
 
     if _draw_vision_map(_axes(figure, left + 8.22, top, _PANEL), job):
-        bar = figure.colorbar(
-            heat_scale(), cax=_axes(figure, left + 10.25, top, 0.09), ticks=range(0, 101, 25)
-        )
+        bar = figure.colorbar(heat_scale(), cax=_axes(figure, left + 10.25, top, 0.09), ticks=range(0, 101, 25))
         bar.set_label("Accuracy (%)", fontsize=SMALL, labelpad=0)
         bar.ax.tick_params(labelsize=SMALL, length=2)
         bar.ax.hlines(100 * job.chance, 0, 1, color="black", linestyle=":", linewidth=1)
@@ -108,9 +104,7 @@ def _draw_vision_map(axes: Axes, job: Job) -> bool:
     # The first layout, not the most flattering one.
     subset, layer = maps.subsets[0], peak["layer"]
     scene = scenes(job).get(subset)
-    found = best_patch(
-        maps, subset, layer, scene, chance=job.chance, clear=layer in clear_layers(job, "vision")
-    )
+    found = best_patch(maps, subset, layer, scene, chance=job.chance, clear=layer in clear_layers(job, "vision"))
     draw_patch_map(axes, maps.accuracy[0, maps.layers.index(layer)], scene, found.cells)
     axes.set_title(f"Vision layer {layer} (peak), layout {subset}", fontsize=SMALL + 1, pad=5)
     caption = textwrap.fill(found.headline, 44)

@@ -46,9 +46,7 @@ def patch_maps(job: Job, component: str) -> PatchMaps | None:
         values[index] = rows[column].to_numpy(float, na_value=np.nan)
         return values
 
-    return PatchMaps(
-        subsets.tolist(), layers.tolist(), grid("accuracy"), grid("label_accuracy"), grid("absent_rate")
-    )
+    return PatchMaps(subsets.tolist(), layers.tolist(), grid("accuracy"), grid("label_accuracy"), grid("absent_rate"))
 
 
 def layer_map(job: Job, component: str) -> LayerMap | None:

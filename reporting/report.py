@@ -63,9 +63,7 @@ def _environment() -> Environment:
         trim_blocks=True,
         lstrip_blocks=True,
     )
-    environment.globals.update(
-        style=style, interval=style.interval, layer_ticks=layer_ticks, node_reach=NODE_REACH
-    )
+    environment.globals.update(style=style, interval=style.interval, layer_ticks=layer_ticks, node_reach=NODE_REACH)
     environment.filters.update(percent=style.percent, heat=style.heat, count_text=style.count_text)
     environment.tests.update(known=pd.notna)
     return environment

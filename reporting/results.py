@@ -75,9 +75,7 @@ class Results:
         if unknown := set(wanted) - set(self.jobs["job"]):
             raise KeyError(f"no such job: {', '.join(sorted(unknown))}")
         frames: dict[str, pd.DataFrame] = {name: getattr(self, name) for name in COLUMNS}
-        return Results(
-            **{name: f[f["job"].isin(wanted)].reset_index(drop=True) for name, f in frames.items()}
-        )
+        return Results(**{name: f[f["job"].isin(wanted)].reset_index(drop=True) for name, f in frames.items()})
 
     def __repr__(self) -> str:
         sizes = ", ".join(f"{name}={len(getattr(self, name)):,}" for name in COLUMNS)

@@ -40,9 +40,7 @@ def scenes(job: Job) -> dict[int, Scene]:
     for _, rows in job.results.examples.sort_values("image").groupby("subset"):
         first = rows.iloc[0]
         diagrams = [text for text in rows["diagram"].dropna() if text]
-        found[int(first["subset"])] = Scene(
-            bytes(first["png"]), str(first["label"]), _shared_places(diagrams)
-        )
+        found[int(first["subset"])] = Scene(bytes(first["png"]), str(first["label"]), _shared_places(diagrams))
     return found
 
 

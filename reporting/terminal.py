@@ -36,9 +36,7 @@ def summary_table(results: Results) -> Table:
         peaks, conditions = job.peaks(), job.conditions()
         name = Text(_printable(job.config["aspect"]), style="bold")
         table.add_row(
-            Text("\n").join(
-                [name, *(Text(_printable(part)) for part in (job.config["model"], *job.settings))]
-            ),
+            Text("\n").join([name, *(Text(_printable(part)) for part in (job.config["model"], *job.settings))]),
             percent(job.chance, ""),
             *(_peak(peaks.get(component)) for component in COMPONENTS),
             "parsed\ncalib." if conditions else "",

@@ -64,10 +64,7 @@ def build_viewer(job: Job) -> Viewer | None:
 def _panel(job: Job, component: str, maps: PatchMaps, layouts: dict[int, Scene]) -> Panel:
     chance, clear = job.chance, clear_layers(job, component)
     findings = [
-        [
-            best_patch(maps, s, layer, layouts.get(s), chance=chance, clear=layer in clear)
-            for s in maps.subsets
-        ]
+        [best_patch(maps, s, layer, layouts.get(s), chance=chance, clear=layer in clear) for s in maps.subsets]
         for layer in maps.layers
     ]
     index = {

@@ -1,10 +1,14 @@
+import os
 from functools import cache
+from pathlib import Path
 
 import pytest
 import torch
 from random_models import save_random_model
 
 import diagram_probe as dp
+
+os.environ["PYTHONPATH"] = str(Path(__file__).parent)  # child processes build EagerRecipe too
 
 
 @pytest.fixture(scope="session", autouse=True)
@@ -37,6 +41,8 @@ def small_job(tiny):
             "wandb.mode=disabled",
             *extra,
         ]
+        if not any(setting.startswith("probe=") for setting in extra):
+            settings.append("probe._target_=eager_recipe.EagerRecipe")
         return list({setting.partition("=")[0]: setting for setting in settings}.values())
 
     return overrides

@@ -57,19 +57,13 @@ def tokenizer(specials, *, adds_bos=False, sentencepiece=False, **named):
         alphabet = [chr(code) for code in (10, *range(33, 127))]
     else:
         words = pre_tokenizers.Split(tokenizers.Regex(WORD_PATTERN), "isolated")
-        core.pre_tokenizer = pre_tokenizers.Sequence(
-            [words, pre_tokenizers.ByteLevel(False, use_regex=False)]
-        )
+        core.pre_tokenizer = pre_tokenizers.Sequence([words, pre_tokenizers.ByteLevel(False, use_regex=False)])
         core.decoder = decoders.ByteLevel()
         alphabet = pre_tokenizers.ByteLevel.alphabet()
-    trainer = tokenizers.trainers.BpeTrainer(
-        special_tokens=specials, initial_alphabet=alphabet, show_progress=False
-    )
+    trainer = tokenizers.trainers.BpeTrainer(special_tokens=specials, initial_alphabet=alphabet, show_progress=False)
     core.train_from_iterator(" ".join(CORPUS).split() if sentencepiece else CORPUS, trainer)
     if adds_bos:
-        core.post_processor = tokenizers.processors.TemplateProcessing(
-            "<bos> $A", special_tokens=[("<bos>", 1)]
-        )
+        core.post_processor = tokenizers.processors.TemplateProcessing("<bos> $A", special_tokens=[("<bos>", 1)])
     return tf.TokenizersBackend(
         tokenizer_object=core,
         pad_token="<pad>",

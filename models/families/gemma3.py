@@ -26,4 +26,4 @@ class Gemma3(Adapter):
         return tokens
 
     def encoder_output(self, streams: Sequence[ImageTokens]) -> Any:
-        return BaseModelOutputWithPooling(pooler_output=streams[0])  # type: ignore[arg-type]
+        return BaseModelOutputWithPooling(pooler_output=streams[0])

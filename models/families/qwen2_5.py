@@ -9,7 +9,5 @@ from .qwen import QwenVl
 class Qwen25Vl(QwenVl):
     def raster_order(self) -> Tensor:
         config = self.vision_config
-        windows, _ = get_vision_window_index(
-            self.grid_thw(), self.merge_size(), config.window_size, config.patch_size
-        )
+        windows, _ = get_vision_window_index(self.grid_thw(), self.merge_size(), config.window_size, config.patch_size)
         return self.block_order.view(self.token_grid.size, -1)[windows].flatten().argsort()

@@ -36,9 +36,7 @@ def training(name, per_class, *, seed=0, size=224):
 
 @cache
 def evaluation(name, per_class, *, layout="fixed", subset=0, seed=0, size=224):
-    return evaluation_set(
-        aspect(name), build("layout", layout), subset, per_class=per_class, seed=seed, size=size
-    )
+    return evaluation_set(aspect(name), build("layout", layout), subset, per_class=per_class, seed=seed, size=size)
 
 
 def labelled(dataset):

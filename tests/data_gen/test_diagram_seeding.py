@@ -59,9 +59,7 @@ def test_the_image_size_does_not_change_the_diagrams():
 
 def test_a_larger_set_extends_a_smaller_one():
     for part in (labelled, absent):
-        assert (
-            diagrams(part(training("edge_direction", 3))) == diagrams(part(training("edge_direction", 5)))[:6]
-        )
+        assert diagrams(part(training("edge_direction", 3))) == diagrams(part(training("edge_direction", 5)))[:6]
 
 
 def test_seeds_splits_and_aspects_draw_independently():

@@ -32,12 +32,8 @@ class Pair:
     @classmethod
     def load(cls, family, checkpoint, images=None):
         is_qwen = family.startswith("qwen")
-        ours = dp.load_model(
-            checkpoint, dtype="float32", device="cpu", image_size=QWEN_SIZE if is_qwen else None
-        )
-        stock = AutoModelForImageTextToText.from_pretrained(checkpoint, dtype=torch.float32).requires_grad_(
-            False
-        )
+        ours = dp.load_model(checkpoint, dtype="float32", device="cpu", image_size=QWEN_SIZE if is_qwen else None)
+        stock = AutoModelForImageTextToText.from_pretrained(checkpoint, dtype=torch.float32).requires_grad_(False)
         blobs = np.random.default_rng(0).integers(0, 256, (5, 4, 4, 3), dtype=np.uint8)
         images = images or [Image.fromarray(blob).resize(ours.image_size) for blob in blobs]
         return cls(family, ours, stock, AutoProcessor.from_pretrained(checkpoint), images)
@@ -76,13 +72,9 @@ class Pair:
             for modules, found in ((blocks, vision), ([*layers, text_model.norm], language)):
                 for module in modules:
                     hooks.enter_context(
-                        module.register_forward_pre_hook(
-                            lambda _, args, found=found: found.append(args[0].clone())
-                        )
+                        module.register_forward_pre_hook(lambda _, args, found=found: found.append(args[0].clone()))
                     )
-            hooks.enter_context(
-                blocks[-1].register_forward_hook(lambda _, args, out: vision.append(out.clone()))
-            )
+            hooks.enter_context(blocks[-1].register_forward_hook(lambda _, args, out: vision.append(out.clone())))
             self.stock(**self.inputs(image, message))
         return [states.flatten(0, -2) for states in vision], [states[0] for states in language]
 
@@ -135,9 +127,7 @@ def pixels_land_in_raster_order(pair, index):
         images.append(Image.fromarray(pixels))
     first = pair.ours.hidden_states(images, QUESTION, components=["vision"])["vision"][0]
     changed = (first[1:] - first[0]).norm(dim=-1) > 1e-3
-    assert [[tuple(cell) for cell in mask.nonzero().tolist()] for mask in changed] == [
-        [cell] for cell in cells
-    ]
+    assert [[tuple(cell) for cell in mask.nonzero().tolist()] for mask in changed] == [[cell] for cell in cells]
 
 
 def batch_size_changes_nothing(pair, index):
@@ -161,9 +151,7 @@ def stock_answer(pair, image, max_new_tokens):
 
 def answers_match_stock_generate(pair, index):
     decode = pair.processor.tokenizer.decode
-    expected = [
-        decode(stock_answer(pair, image, 12), skip_special_tokens=True).strip() for image in pair.images
-    ]
+    expected = [decode(stock_answer(pair, image, 12), skip_special_tokens=True).strip() for image in pair.images]
     assert len(set(expected)) > 1, "the image must matter"
     patches = pair.ours.projector_inputs(pair.images)
     prompt = pair.ours.prompt(QUESTION, MESSAGE)
@@ -204,12 +192,8 @@ def choice_scores_match_a_full_forward(pair, index):
 
 def patched_logits(pair, masks):
     patches = pair.ours.projector_inputs(pair.images[:1])
-    patched = [
-        mean_patch(stream, mask[None], mask[None]) for stream, mask in zip(patches, masks, strict=True)
-    ]
-    return Conversation(
-        pair.ours.adapter, pair.ours.prompt(QUESTION, MESSAGE), pair.ours.project(patched)
-    ).logits
+    patched = [mean_patch(stream, mask[None], mask[None]) for stream, mask in zip(patches, masks, strict=True)]
+    return Conversation(pair.ours.adapter, pair.ours.prompt(QUESTION, MESSAGE), pair.ours.project(patched)).logits
 
 
 def patching_matches_a_projector_hook(pair, index):

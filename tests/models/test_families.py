@@ -5,7 +5,7 @@ import pytest
 import torch
 from random_models import BUILDERS
 
-from diagram_probe.models import prompts
+from diagram_probe.models import attention, prompts
 from diagram_probe.models.adapter import Adapter
 from diagram_probe.models.families.gemma3 import Gemma3
 from diagram_probe.models.families.llava import Llava
@@ -37,9 +37,7 @@ def test_family(loaded, family, check):
 def test_self_check_passes_and_runs_the_stock_forward(tiny, family, dtype):
     model = checks.dp.load_model(tiny(family), dtype=dtype)
     seen = []
-    model.adapter.network.register_forward_pre_hook(
-        lambda _, args, kwargs: seen.append(kwargs), with_kwargs=True
-    )
+    model.adapter.network.register_forward_pre_hook(lambda _, args, kwargs: seen.append(kwargs), with_kwargs=True)
     self_check(model)
     assert any("pixel_values" in kwargs for kwargs in seen)
 
@@ -54,9 +52,7 @@ def test_finished_answers_leave_the_batch_without_disturbing_the_rest(loaded, fa
     assert len({len(ids) for ids in generated}) > 1
     expected = [[token for token in ids if token not in end] for ids in generated]
     texts = pair.processor.tokenizer.batch_decode(expected, skip_special_tokens=True)
-    assert pair.ours.answer(pair.images, checks.MESSAGE, max_new_tokens=12) == [
-        text.strip() for text in texts
-    ]
+    assert pair.ours.answer(pair.images, checks.MESSAGE, max_new_tokens=12) == [text.strip() for text in texts]
 
 
 real_batch, real_stock_inputs = prompts.Prompt.batch, prompts.stock_inputs
@@ -221,3 +217,15 @@ def test_checks_fail_with_their_trap_put_back(loaded, trap, monkeypatch):
     if failed_self_check:
         with pytest.raises(SelfCheckError, match=failed_self_check):
             self_check(pair.ours)
+
+
+@pytest.mark.parametrize("family", BUILDERS)
+def test_tiled_attention_is_as_close_to_float32_as_the_stock_kernel(loaded, tiny, family, monkeypatch):
+    pair, _ = loaded(family)
+    (exact, *_) = pair.ours.projector_inputs(pair.images)
+    model = checks.dp.load_model(tiny(family), dtype="bfloat16", device="cpu", image_size=pair.ours.image_size)
+    (stock, *_) = model.projector_inputs(pair.images)
+    monkeypatch.setattr(attention, "MIN_LENGTH", 1)
+    (tiled, *_) = model.projector_inputs(pair.images)
+    assert not torch.equal(tiled, stock)
+    assert (tiled - exact).norm() < 1.5 * (stock - exact).norm()

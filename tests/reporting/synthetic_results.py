@@ -165,25 +165,17 @@ def make_job(
     for name, data in rows.items():
         frame = pd.DataFrame(data).assign(**ids)
         frames[name] = frame.reindex(columns=list(dict.fromkeys([*ID_COLUMNS, *COLUMNS[name], *frame])))
-    frames["positions"] = frames["positions"].astype(
-        {"row": "Int16", "col": "Int16", "token": "str", "region": "str"}
-    )
+    frames["positions"] = frames["positions"].astype({"row": "Int16", "col": "Int16", "token": "str", "region": "str"})
     # Nothing may rely on the order of rows.
-    return Results(
-        **{name: f.sample(frac=1, random_state=0, ignore_index=True) for name, f in frames.items()}
-    )
+    return Results(**{name: f.sample(frac=1, random_state=0, ignore_index=True) for name, f in frames.items()})
 
 
 def combine(*jobs):
-    return Results(
-        **{name: pd.concat([getattr(j, name) for j in jobs], ignore_index=True) for name in COLUMNS}
-    )
+    return Results(**{name: pd.concat([getattr(j, name) for j in jobs], ignore_index=True) for name in COLUMNS})
 
 
 def no_results():
-    return Results(
-        **{name: pd.DataFrame(columns=[*ID_COLUMNS, *columns]) for name, columns in COLUMNS.items()}
-    )
+    return Results(**{name: pd.DataFrame(columns=[*ID_COLUMNS, *columns]) for name, columns in COLUMNS.items()})
 
 
 def with_note(results, condition, note, *, applicable):
@@ -191,9 +183,7 @@ def with_note(results, condition, note, *, applicable):
     row = vqa["condition"] == condition
     vqa.loc[row, "note"] = note
     if not applicable:
-        vqa.loc[row, [c for c in COLUMNS["vqa"] if c not in ("condition", "note", "chance", "images")]] = (
-            np.nan
-        )
+        vqa.loc[row, [c for c in COLUMNS["vqa"] if c not in ("condition", "note", "chance", "images")]] = np.nan
     return replace(results, vqa=vqa)
 
 
@@ -210,7 +200,5 @@ def hostile(text):
         job,
         positions=job.positions.replace({"token": {" A": text}}),
         answers=job.answers.assign(text=text, label=text, parsed=text, calibrated=text),
-        examples=job.examples.assign(
-            label=text, diagram=job.examples["diagram"].str.replace('"A"', json.dumps(text))
-        ),
+        examples=job.examples.assign(label=text, diagram=job.examples["diagram"].str.replace('"A"', json.dumps(text))),
     )

@@ -17,9 +17,7 @@ def describe(peaks, *, rest=0.0, scene=SCENE, side=20, chance=CHANCE):
     grid = np.full((1, 1, side, side), rest)
     for cell, value in peaks.items():
         grid[0, 0][cell] = value
-    return best_patch(
-        PatchMaps([0], [0], grid, grid + 0.01, 1 - grid), 0, 0, scene, chance=chance, clear=True
-    )
+    return best_patch(PatchMaps([0], [0], grid, grid + 0.01, 1 - grid), 0, 0, scene, chance=chance, clear=True)
 
 
 def test_a_planted_peak_is_found_at_its_node_in_every_layout():
@@ -78,6 +76,4 @@ def test_a_node_is_named_only_if_its_letter_stays(letters, where):
         for names in letters
     ]
     (job,) = split_jobs(replace(results, examples=results.examples.assign(diagram=diagrams)))
-    assert (
-        best_patch(patch_maps(job, "vision"), 0, 2, scenes(job)[0], chance=CHANCE, clear=True).where == where
-    )
+    assert best_patch(patch_maps(job, "vision"), 0, 2, scenes(job)[0], chance=CHANCE, clear=True).where == where

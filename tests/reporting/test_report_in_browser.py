@@ -50,9 +50,7 @@ def check_map(panel, subset, layer, column):
     rows = RESULTS.positions.query("component == 'vision' and subset == @subset and layer == @layer")
     pixels = panel.locator("canvas").evaluate("c => [...c.getContext('2d').getImageData(0, 0, 16, 16).data]")
     pixels = np.array(pixels, dtype=np.uint8).reshape(16, 16, 4)
-    drawn = [
-        f"#{pixels[row, col, :3].tobytes().hex()}" for row, col in zip(rows["row"], rows["col"], strict=True)
-    ]
+    drawn = [f"#{pixels[row, col, :3].tobytes().hex()}" for row, col in zip(rows["row"], rows["col"], strict=True)]
     assert drawn == [heat(value) for value in rows[column]]
 
     row, col = cell_of_a(subset, 16)
@@ -60,9 +58,7 @@ def check_map(panel, subset, layer, column):
     expect(panel.locator(".headline")).to_have_text(f"Best patch at node A: {best['accuracy']:.1%}")
     panel.locator("canvas").scroll_into_view_if_needed()
     canvas, mark = panel.locator("canvas").bounding_box(), panel.locator(".marks i").bounding_box()
-    assert [16 * (mark[axis] - canvas[axis]) / canvas["width"] for axis in "yx"] == pytest.approx(
-        [row, col], abs=0.05
-    )
+    assert [16 * (mark[axis] - canvas[axis]) / canvas["width"] for axis in "yx"] == pytest.approx([row, col], abs=0.05)
     panel.page.mouse.move(mark["x"] + mark["width"] / 2, mark["y"] + mark["height"] / 2)
     expect(panel.locator(".pointer")).to_have_text(f"row {row}, column {col}: {best[column]:.0%}")
 

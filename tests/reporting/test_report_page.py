@@ -52,9 +52,7 @@ def test_numbers_keep_their_sign_and_zero_has_none():
 
 def test_every_layer_shows_its_own_numbers(results, page):
     rows = table(part(page, '<table class="layers">'))[1:]
-    layers = (
-        results.layers.set_index(["component", "layer"]).sort_index().loc[["vision", "lm_image", "lm_text"]]
-    )
+    layers = results.layers.set_index(["component", "layer"]).sort_index().loc[["vision", "lm_image", "lm_text"]]
     columns = ["max_acc", "ci_low", "ci_high", "layout_ci_low", "layout_ci_high", "paper_max_acc"]
     for cells, ((_, layer), row) in zip(rows, layers.iterrows(), strict=True):
         assert (cells[1], cells[-1]) == (str(layer), "4,000")
@@ -108,9 +106,7 @@ def test_layer_maps_show_the_mean_over_layouts(layout, component, names):
     results = make_job(layout=layout)
     page = render_report(results)
     markup = part(page, f'<table class="heat" data-component="{component}">', "</tbody>")
-    means = (
-        results.positions.query("component == @component").groupby(["position", "layer"])["accuracy"].mean()
-    )
+    means = results.positions.query("component == @component").groupby(["position", "layer"])["accuracy"].mean()
     assert [cells[0] for cells in table(markup)] == [name.strip().replace("_", " ") for name in names]
     assert numbers(re.findall('title="(.*?)"', markup)) == shown(means)
     assert re.findall('background:(.*?)"', markup) == [heat(mean) for mean in means]

@@ -34,12 +34,8 @@ def test_what_follows_from_model_and_aspect_is_not_listed():
 
 
 def test_differing_settings_are_listed_and_incidental_ones_are_not():
-    first = bare(
-        config={"data.per_class": 4, "device": "cpu", "versions.torch": "1", "model.device_map.a": 0}
-    )
-    second = bare(
-        config={"revision": "new", "device": "cuda", "versions.torch": "2", "steps": [1, 2], "n": 3}
-    )
+    first = bare(config={"data.per_class": 4, "device": "cpu", "versions.torch": "1", "model.device_map.a": 0})
+    second = bare(config={"revision": "new", "device": "cuda", "versions.torch": "2", "steps": [1, 2], "n": 3})
     assert [set(found) for found in settings(first, second)] == [
         {"data.per_class=4", "revision=smolvlm1", "steps=–", "n=–"},
         {"data.per_class=100", "revision=new", "steps=[1, 2]", "n=3"},

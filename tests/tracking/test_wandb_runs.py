@@ -21,9 +21,7 @@ def sweep(tmp_path_factory):
     root = tmp_path_factory.mktemp("sweep")
     whole = synthetic.make_job()
     whole = replace(whole, answers=whole.answers.assign(text=MARKUP + whole.answers["text"]))
-    partial = synthetic.make_job(
-        layout="random", sizes={"vision": (4, 16)}, conditions=("clean", "patched", "control")
-    )
+    partial = synthetic.make_job(layout="random", sizes={"vision": (4, 16)}, conditions=("clean", "patched", "control"))
     partial = synthetic.with_note(partial, "control", "too few patches", applicable=False)
     error = RuntimeError("out of memory")
     with pytest.MonkeyPatch.context() as patch, silent_server(patch, root) as server:

@@ -1,0 +1,30 @@
+import multiprocessing
+import subprocess
+import sys
+
+import pandas as pd
+
+FRAMES = ("layers", "positions", "vqa", "answers")
+
+
+def assert_same_tables(found, expected):
+    for name in FRAMES:
+        pd.testing.assert_frame_equal(getattr(found, name), getattr(expected, name), check_exact=True)
+
+
+def launch(*arguments, cwd):
+    command = [sys.executable, "-m", "diagram_probe.launch", *arguments]
+    return subprocess.run(command, cwd=cwd, capture_output=True, text=True)
+
+
+def start(work):
+    """Run in a child process that has everything imported already."""
+    child = multiprocessing.get_context("fork").Process(target=work)
+    child.start()
+    return child
+
+
+def artefact_stamps(root):
+    """Changes for any file that is written again."""
+    files = [file for kind in ("probes", "predictions", "answers") for file in root.glob(f"{kind}/*")]
+    return {file: file.stat().st_mtime_ns for file in files}

@@ -1,0 +1,194 @@
+import json
+import os
+import shutil
+import subprocess
+import sys
+import threading
+from http.server import BaseHTTPRequestHandler, HTTPServer
+
+import family_checks as checks
+import peft
+import pytest
+import torch
+from random_models import Size, save_random_model
+from safetensors.torch import load_file, save_file
+from transformers import AutoModelForImageTextToText
+
+import diagram_probe as dp
+from diagram_probe.errors import UsageError
+from diagram_probe.models.checkpoint import find_checkpoint
+from diagram_probe.models.self_check import self_check
+
+
+def edit_weights(folder, edit):
+    weights = {name: weight.clone() for name, weight in load_file(folder / "model.safetensors").items()}
+    edit(weights)
+    save_file(weights, folder / "model.safetensors")
+
+
+def edit_json(file, **changes):
+    file.write_text(json.dumps(json.loads(file.read_text()) | changes))
+
+
+@pytest.fixture
+def copy(tiny, tmp_path):
+    return shutil.copytree(tiny("llava"), tmp_path / "copy")
+
+
+def test_identity_follows_contents_not_place_or_dates(tiny, copy):
+    before = find_checkpoint(str(copy)).identity
+    assert before == find_checkpoint(str(tiny("llava"))).identity
+    stat = (copy / "model.safetensors").stat()
+    edit_weights(copy, lambda weights: next(iter(weights.values())).mul_(2))
+    os.utime(copy / "model.safetensors", ns=(stat.st_atime_ns, stat.st_mtime_ns))
+    assert find_checkpoint(str(copy)).identity != before
+
+
+def test_sizes_come_from_the_checkpoint(tmp_path):
+    size = Size(vision_width=24, vision_depth=2, width=36, heads=2, depth=3, patch=4, image=48, tokens=9)
+    model = dp.load_model(save_random_model("gemma3", tmp_path, size), dtype="float32")
+    self_check(model)
+    states = model.hidden_states([dp.make_dataset("node_color", per_class=1)[0].image], "Why?")
+    assert [tuple(layer.shape) for layer in states["vision"]] == [(1, 12, 12, 24)] * 3
+    assert [tuple(layer.shape) for layer in states["lm_image"]] == [(1, 3, 3, 36)] * 4
+
+
+@pytest.fixture
+def lora(copy, tmp_path):
+    settings = peft.LoraConfig(target_modules=["q_proj", "linear_1"], init_lora_weights=False)
+    adapted = peft.get_peft_model(AutoModelForImageTextToText.from_pretrained(copy), settings)
+    adapted.save_pretrained(tmp_path / "lora")
+    return tmp_path / "lora", adapted.merge_and_unload().requires_grad_(False)
+
+
+def test_a_lora_adapter_equals_the_merged_model(copy, lora):
+    folder, merged = lora
+    pair = checks.Pair.load("llava", copy)
+    pair.ours, index = dp.load_model(folder, dtype="float32", device="cpu"), pair.sequence_index()
+    with pytest.raises(AssertionError):
+        checks.states_match_stock_hooks(pair, index)
+    pair.stock = merged
+    checks.states_match_stock_hooks(pair, index)
+    checks.answers_match_stock_generate(pair, index)
+    self_check(pair.ours)
+
+
+def test_an_adapters_identity_covers_its_base(copy, lora):
+    before = find_checkpoint(str(lora[0])).identity
+    assert before != find_checkpoint(str(copy)).identity
+    edit_weights(copy, lambda weights: next(iter(weights.values())).mul_(2))
+    assert find_checkpoint(str(lora[0])).identity != before
+
+
+def test_an_adapter_that_would_not_be_applied_is_refused(lora):
+    file = lora[0] / "adapter_model.safetensors"
+    save_file({name.replace("layers", "blocks"): w.clone() for name, w in load_file(file).items()}, file)
+    with pytest.raises(UsageError, match="does not match its base"):
+        dp.load_model(lora[0])
+
+
+def test_a_model_spread_by_accelerate_gives_the_same_results(tiny):
+    from accelerate import dispatch_model
+
+    pair = checks.Pair.load("qwen3", tiny("qwen3"))
+    network = pair.ours.adapter.network
+    towers = {"model.visual": network.model.visual, "model.language_model": network.model.language_model}
+    parts = [f"{path}.{name}" for path, tower in towers.items() for name, _ in tower.named_children()]
+    blocks = [f"{part}.{number}" for part in parts if part.endswith(("blocks", "layers")) for number in range(4)]
+    places = ["lm_head", *blocks, *(part for part in parts if not part.endswith(("blocks", "layers")))]
+    dispatch_model(network, dict.fromkeys(places, "cpu"), force_hooks=True)
+    assert hasattr(pair.ours.adapter.vision_blocks[1], "_hf_hook")
+    checks.states_match_stock_hooks(pair, pair.sequence_index())
+    self_check(pair.ours)
+    self_check(dp.load_model(tiny("qwen3"), device_map="auto"))
+
+
+def test_remote_code_stays_off(copy, tmp_path):
+    (copy / "custom.py").write_text(f"open({str(tmp_path / 'ran')!r}, 'w')")
+    classes = {"AutoConfig": "custom.Config", "AutoModelForImageTextToText": "custom.Model"}
+    edit_json(copy / "config.json", auto_map=classes)
+    self_check(dp.load_model(copy))
+    assert not (tmp_path / "ran").exists()
+
+
+@pytest.mark.parametrize(
+    ("damage", "message"),
+    [
+        (
+            lambda folder: edit_json(folder / "config.json", model_type="paligemma"),
+            "'paligemma'.*add a family",
+        ),
+        (
+            lambda folder: edit_json(folder / "config.json", vision_feature_select_strategy="full"),
+            "LLaVA-1.5's design",
+        ),
+        (lambda folder: (folder / "config.json").unlink(), "not a transformers checkpoint"),
+        (lambda folder: (folder / "model.safetensors").unlink(), "no .safetensors weights"),
+        (lambda folder: os.truncate(folder / "model.safetensors", 5000), "cannot read the weights"),
+        (lambda folder: edit_weights(folder, dict.popitem), "lacks 1 weights"),
+        (lambda folder: (folder / "processor_config.json").unlink(), "no processor"),
+    ],
+)
+def test_a_bad_folder_says_what_is_wrong(copy, damage, message):
+    damage(copy)
+    with pytest.raises(UsageError, match=message):
+        dp.load_model(copy)
+
+
+class RefusingHub(BaseHTTPRequestHandler):
+    def do_HEAD(self):
+        status, code = {"gated": (401, "GatedRepo"), "old": (404, "RevisionNotFound")}.get(
+            self.path.split("/")[2], (404, "RepoNotFound")
+        )
+        self.send_response(status)
+        self.send_header("X-Error-Code", code)
+        self.end_headers()
+
+    do_GET = do_HEAD
+
+    def log_message(self, *args):
+        pass
+
+
+@pytest.mark.parametrize(
+    ("name", "advice"),
+    [
+        ("someone/gated", "accept its terms"),
+        ("someone/absent", "check model.checkpoint"),
+        ("someone/old", "model.revision"),
+    ],
+)
+def test_hub_refusals_say_what_to_do(name, advice, tmp_path):
+    with HTTPServer(("127.0.0.1", 0), RefusingHub) as server:
+        threading.Thread(target=server.serve_forever, daemon=True).start()
+        hub = {
+            "HF_ENDPOINT": f"http://127.0.0.1:{server.server_port}",
+            "HF_HOME": str(tmp_path),
+            "HF_HUB_OFFLINE": "0",
+        }
+        command = [sys.executable, "-m", "diagram_probe.launch", f"model.checkpoint={name}", "dtype=float32"]
+        done = subprocess.run(command, env=os.environ | hub, cwd=tmp_path, capture_output=True, text=True)
+        server.shutdown()
+    assert done.returncode == 2
+    (line,) = done.stderr.splitlines()
+    assert name in line and advice in line
+
+
+@pytest.mark.parametrize(
+    ("weight", "place"),
+    [
+        ("encoder.layers.1.mlp.fc2.bias", "vision layer 2"),
+        ("layers.2.mlp.up_proj.weight", "language layer 3"),
+    ],
+)
+def test_non_finite_activations_stop_the_job_and_name_the_layer(copy, small_job, tmp_path, weight, place):
+    edit_weights(copy, lambda found: next(w for name, w in found.items() if name.endswith(weight)).fill_(torch.inf))
+    with pytest.raises(RuntimeError, match=f"non-finite activations at {place}"):
+        dp.run(small_job(tmp_path / "results", f"model.checkpoint={copy}"))
+    assert dp.load_results(tmp_path / "results").jobs.empty
+
+
+def test_a_model_that_ignores_the_image_fails_the_self_check(copy, small_job, tmp_path):
+    edit_weights(copy, lambda found: [w.zero_() for name, w in found.items() if name.endswith("o_proj.weight")])
+    with pytest.raises(RuntimeError, match="self-check 'patching' failed"):
+        dp.run(small_job(tmp_path / "results", f"model.checkpoint={copy}"))

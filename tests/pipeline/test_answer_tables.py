@@ -1,0 +1,54 @@
+import numpy as np
+import pandas as pd
+import pytest
+
+import diagram_probe as dp
+from diagram_probe.pipeline.answer_tables import answer_tables
+from diagram_probe.pipeline.config import load_aspect
+
+RIGHT, WRONG = [[0.0, -1], [-1, 0]] * 2, [[-1.0, 0], [0, -1]] * 2
+
+
+def said(texts, log_probs, ratio=0.25):
+    return pd.DataFrame({"text": texts, "log_probs": list(np.array(log_probs)), "patched_ratio": ratio})
+
+
+def refused(reason):
+    return pd.DataFrame({"why_not": [reason] * 4, "patched_ratio": 0.75})
+
+
+@pytest.fixture(scope="module")
+def vqa():
+    data = dp.make_dataset("edge_existence", split="test", per_class=2, layouts=1)
+    assert [sample.label for sample in data] == ["exist", "not exist"] * 2
+    biased = np.array(RIGHT) - [0, 5]
+    raw = {
+        "clean": [said(["Yes", "No", "not exist", "exist or not exist"], biased, 0)] * 2,
+        "patched": [said(["no"] * 4, WRONG), said(["yes", "no"] * 2, RIGHT)],
+        "control": [said(["yes", "no"] * 2, RIGHT), refused("too many")],
+        "paper_control": [refused("all"), refused("all")],
+    }
+    return answer_tables(load_aspect("edge_existence"), list(raw), raw, [data, data], 0)["vqa"].set_index("condition")
+
+
+def test_each_score(vqa):
+    scores = ["accuracy", "invalid_rate", "forced_choice", "calibrated", "paper_accuracy", "images"]
+    assert vqa.loc["clean", scores].tolist() == [0.5, 0.25, 0.5, 1, 0.5, 8]
+    assert vqa.loc["patched", ["accuracy", "drop", "calibrated_drop", "patched_ratio"]].tolist() == [
+        0.75,
+        -0.25,
+        0.5,
+        0.25,
+    ]
+
+
+def test_a_partly_applicable_control_is_compared_on_its_own_images(vqa):
+    control = vqa.loc["control"]
+    assert control[["images", "drop", "excess_drop", "calibrated_excess_drop"]].tolist() == [4, -0.5, 0.5, 1]
+    assert control["note"] == "leaves out 1 of 2 layouts, where too many"
+
+
+def test_an_inapplicable_condition_has_a_reason_and_no_score(vqa):
+    row = vqa.loc["paper_control"]
+    assert (row["note"], row["images"], row["patched_ratio"]) == ("all", 0, 0.75)
+    assert row[["accuracy", "calibrated", "drop"]].isna().all()

@@ -1,0 +1,68 @@
+"""Real sweeps on the one-node cluster of `make test-slurm`."""
+
+import re
+import subprocess
+import sys
+import time
+
+import pytest
+from filelock import FileLock
+from job_helpers import artefact_stamps, assert_same_tables
+
+import diagram_probe as dp
+
+pytestmark = pytest.mark.slurm
+
+CPU_ONLY = [f"model.resources.{setting}" for setting in ("gpus=0", "cpus=1", "mem_gb=4", "timeout_min=10")]
+
+
+def submit(*arguments, cwd):
+    """The running command, and the ids of the two jobs that it submits."""
+    command = [sys.executable, "-m", "diagram_probe.launch", "-m", *arguments]
+    sweep = subprocess.Popen(command, cwd=cwd, stderr=subprocess.PIPE, text=True)
+    return sweep, [re.search(r" as (\d+_\d+);", sweep.stderr.readline())[1] for _ in range(2)]
+
+
+def wait_until(condition):
+    deadline = time.monotonic() + 180
+    while not condition():
+        assert time.monotonic() < deadline
+        time.sleep(0.02)
+
+
+def test_an_array_with_a_requeue_equals_a_local_run(small_job, tmp_path):
+    aspects = "aspect=node_color,edge_style"
+    local = dp.run(small_job(tmp_path / "local", aspects))
+    root = tmp_path / "cluster"
+    settings = small_job(root, aspects, "stages=[probe,vqa,intervene,report]", "data.layouts=2")
+    sweep, ids = submit(
+        "hydra/launcher=slurm", *CPU_ONLY, "hydra.launcher.array_parallelism=1", *settings, cwd=tmp_path
+    )
+    assert len({job.partition("_")[0] for job in ids}) == 1
+
+    wait_until(lambda: list(root.glob("probes/vision*")))
+    (log,) = root.glob(f"logs/*/.submitit/{ids[0]}/*.out")
+    with FileLock(root / "locks/write.lock"):  # holds the job still, part of the way through
+        assert not list(root.glob("jobs/*"))
+        kept = artefact_stamps(root)
+        subprocess.run(["scancel", "--signal=USR2", ids[0]], check=True)  # what SLURM sends before a timeout
+        wait_until(lambda: "Requeued job" in log.read_text())
+
+    errors = sweep.communicate(timeout=400)[1]
+    assert sweep.returncode == 0, errors
+    assert log.read_text().count("Starting with JobEnvironment") == 2
+    assert kept.items() <= artefact_stamps(root).items()
+    results = dp.load_results(root)
+    for job in local.jobs["job"]:
+        assert_same_tables(results.select(job), local.select(job))
+    assert (root / "report.html").exists()
+
+
+def test_a_cancelled_job_is_reported_and_stops_no_other(small_job, tmp_path):
+    plain = ["hydra/launcher=submitit_slurm", "hydra.launcher.mem_gb=4", "hydra.launcher.cpus_per_task=1"]
+    sweep, ids = submit(*plain, *small_job(tmp_path, "seed=0,1"), cwd=tmp_path)
+    subprocess.run(["scancel", ids[0]], check=True)
+    errors = sweep.communicate(timeout=300)[1]
+    assert sweep.returncode == 1
+    assert "1 of 2 jobs failed" in errors and "seed=0: was cancelled" in errors
+    assert dp.load_results(tmp_path).jobs["seed"].tolist() == [1]
