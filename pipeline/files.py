@@ -1,12 +1,20 @@
 """Writing files so that a reader sees all of one or none of it."""
 
 import os
+from contextlib import suppress
 from pathlib import Path
+from socket import gethostname
+from tempfile import TemporaryFile
+from time import time
+from uuid import uuid4
 
 import pandas as pd
+import psutil
 from filelock import FileLock
 
 from ..errors import UsageError
+
+ABANDONED_AFTER_SECONDS = 600  # for drafts of other machines, whose processes cannot be seen
 
 
 def parquet_bytes(table: pd.DataFrame) -> bytes:
@@ -28,19 +36,18 @@ class ResultsFolder:
         return folder
 
     def write(self, path: Path, content: bytes) -> None:
-        # Writers take turns with one draft file, so a killed writer leaves nothing that piles up.
+        # Each write has its own draft and takes no lock: on many cluster disks a lock binds only one node.
         try:
-            with self.lock("write"):
-                draft = self.scratch / "draft"
-                try:
-                    with draft.open("wb") as stream:
-                        stream.write(content)
-                        stream.flush()
-                        os.fsync(stream.fileno())
-                    path.parent.mkdir(parents=True, exist_ok=True)
-                    draft.replace(path)
-                finally:
-                    draft.unlink(missing_ok=True)
+            draft = self.scratch / f"{gethostname()}+{os.getpid()}+{uuid4().hex}"
+            try:
+                with draft.open("wb") as stream:
+                    stream.write(content)
+                    stream.flush()
+                    os.fsync(stream.fileno())
+                path.parent.mkdir(parents=True, exist_ok=True)
+                draft.replace(path)
+            finally:
+                draft.unlink(missing_ok=True)
         except OSError as error:
             raise UsageError(
                 f"cannot write {path}: {error.strerror}. What was finished is kept: "
@@ -48,9 +55,14 @@ class ResultsFolder:
             ) from error
 
     def tidy(self) -> None:
-        """Clear what a killed job left, and fail early if the folder cannot be written."""
+        """Clear the drafts of killed jobs, and fail early if the folder cannot be written."""
         try:
-            with self.lock("write"):
-                (self.scratch / "draft").unlink(missing_ok=True)
+            TemporaryFile(dir=self.scratch).close()
         except OSError as error:
             raise UsageError(f"cannot write to results_dir={self.root}: {error.strerror}") from error
+        for draft in self.scratch.glob("*+*+*"):
+            host, process, _ = draft.name.rsplit("+", 2)
+            with suppress(OSError):  # its writer or another job may get there first
+                writer_died = host == gethostname() and not psutil.pid_exists(int(process))
+                if writer_died or time() - draft.stat().st_mtime > ABANDONED_AFTER_SECONDS:
+                    draft.unlink()
