@@ -63,7 +63,7 @@ def train(
     one_hot = torch.eye(examples.classes, device=device)[examples.y].T
 
     def logits_of(rows: Tensor) -> tuple[Tensor, Tensor]:
-        x = examples.x[:, rows // positions, rows % positions].to(device).float()
+        x = examples.rows(rows)
         return x, torch.baddbmm(parameters[..., -1:], parameters[..., :-1], x.mT)
 
     row_is_held_out = held_out.cpu().repeat_interleave(positions)

@@ -1,4 +1,8 @@
-"""The logistic loss over many rows, read in chunks, with its gradient and a preconditioner."""
+"""The logistic loss over many rows, read in chunks, with its gradient and a preconditioner.
+
+Loops over chunks write into tensors made beforehand. Small results kept between large temporaries would
+fragment the heap, and memory would grow by a chunk each time round.
+"""
 
 import torch
 from jaxtyping import Bool, Float
@@ -49,7 +53,10 @@ class LogisticObjective:
 
     def logits(self, point: Point, images: Tensor) -> Float[Tensor, "probes classes images positions"]:
         kernel = self._kernel(point)
-        return torch.cat([kernel.logits(x) for _, x in self.examples.chunks(images)], 2).unflatten(2, (len(images), -1))
+        logits = point.new_empty(*point.shape[:2], len(images), self.positions)
+        for rows, x in self.examples.chunks(images):
+            logits[:, :, rows] = kernel.logits(x).unflatten(2, (-1, self.positions))
+        return logits
 
     def _kernel(self, point: Point) -> "_Kernel":
         kind = _HalfKernel if self.half_precision else _Kernel
@@ -60,14 +67,14 @@ class LogisticObjective:
         kernel = self._kernel(point)
         probes, classes, _ = point.shape
         share = training / (training.sum() * self.positions)
-        losses = []
+        losses = point.new_empty(probes, len(share))
         gradient, bias_gradient, co_occurrence = (
             point.new_zeros(probes, classes, size) for size in (self.mean.shape[-1], 1, classes)
         )
         for images, x in self.examples.chunks():
             log_probs = kernel.logits(x).log_softmax(1).unflatten(2, (-1, self.positions))
             target = self.one_hot[:, images]
-            losses.append(-(log_probs.sum(3) * target).sum(1))
+            losses[:, images] = -(log_probs.sum(3) * target).sum(1)
             probs = log_probs.exp_()
             weighted = probs * share[images, None]
             co_occurrence.baddbmm_(weighted.flatten(2), probs.flatten(2).mT)
@@ -76,7 +83,7 @@ class LogisticObjective:
             bias_gradient += error.sum((2, 3))[..., None]
 
         penalty = l2[:, None, None] * self.is_weight
-        value = torch.cat(losses, 1).double() @ share.double() + (penalty * point.square()).sum((1, 2)) / 2
+        value = losses.double() @ share.double() + (penalty * point.square()).sum((1, 2)) / 2
         # The Hessian is close to (class curvature) ⊗ (feature covariance) + penalty.
         curvatures, axes = torch.linalg.eigh(co_occurrence.sum(2).diag_embed() - co_occurrence)
         curvatures[:, 0] = curvatures[:, -1]  # the flat axis, which shifts all logits alike
@@ -128,14 +135,14 @@ class _HalfKernel(_Kernel):
 
 def _moments(examples: Examples) -> tuple[Tensor, Tensor, Tensor]:
     """Each image's mean, and the mean and standard deviation over all rows."""
-    _, images, positions, _ = examples.x.shape
+    probes, images, positions, width = examples.x.shape
     origin = examples.x[:, :1, 0].to(examples.device).float()  # a constant feature becomes exactly zero
-    sums, squares = [], torch.zeros_like(origin, dtype=torch.float64)
-    for _, x in examples.chunks():
+    sums, squares = origin.new_empty(probes, images, width), torch.zeros_like(origin, dtype=torch.float64)
+    for rows, x in examples.chunks():
         shifted = x.to(torch.float32, copy=True).sub_(origin)
-        sums.append(shifted.unflatten(1, (-1, positions)).sum(2))
+        sums[:, rows] = shifted.unflatten(1, (-1, positions)).sum(2)
         squares += shifted.square_().sum(1, keepdim=True)
-    image_means = torch.cat(sums, 1) / positions
+    image_means = sums / positions
     mean = image_means.mean(1, keepdim=True)
     variance = squares / (images * positions) - mean.double().square()
     return image_means + origin, mean + origin, variance.clamp_min(0).sqrt().float()
@@ -151,7 +158,7 @@ def _principal_axes(examples: Examples, mean: Tensor, inverse_deviation: Tensor)
     rows = rows[: COVARIANCE_ROWS_PER_FEATURE * width].sort().values
 
     def standardised(rows: Tensor) -> Tensor:
-        sample = examples.x[:, rows // positions, rows % positions].to(examples.device).float()
+        sample = examples.rows(rows)
         return sample.sub_(mean).mul_(inverse_deviation)
 
     span = None

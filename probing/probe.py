@@ -80,6 +80,15 @@ class Examples:
             x = self.x[:, images] if only is None else self.x[:, only[images].to(self.x.device)]
             yield images, x.to(self.device).flatten(1, 2)
 
+    def rows(self, index: Int[Tensor, " rows"]) -> Float[Tensor, "probes rows width"]:
+        """A float32 copy of some rows, which are numbered through all images."""
+        index, positions = index.to(self.x.device), self.x.shape[2]
+        if self.x.is_contiguous():  # several times faster
+            picked = self.x.flatten(1, 2).index_select(1, index)
+        else:
+            picked = self.x[:, index // positions, index % positions]
+        return picked.to(self.device).float()
+
     def held_out(self, seed: int) -> Bool[Tensor, " images"]:
         """A class-stratified tenth of the images. Holding out patches would leak their image's label."""
         labels = self.y.cpu().numpy()

@@ -1,3 +1,6 @@
+import subprocess
+import sys
+
 import numpy as np
 import pytest
 import torch
@@ -125,3 +128,19 @@ def test_validation_holds_out_a_stratified_tenth_of_the_images():
 def test_bad_input_names_its_cause(x, y, options, message):
     with pytest.raises((ValueError, FloatingPointError), match=message):
         dp.fit_probe(x, y, **options)
+
+
+@pytest.mark.skipif(sys.platform != "linux", reason="about glibc's heap")
+def test_memory_does_not_grow_with_the_number_of_chunks():
+    script = """
+import resource, torch, diagram_probe as dp
+from diagram_probe.models.machine import keep_freed_memory
+keep_freed_memory()
+x, y = torch.empty(400, 1024, 512, dtype=torch.bfloat16).uniform_(), torch.arange(400) % 3
+dp.fit_probe(x[:8], y[:8], l2=1)
+before = resource.getrusage(resource.RUSAGE_SELF).ru_maxrss
+dp.fit_probe(x, y, l2=1).logits(x)
+print(resource.getrusage(resource.RUSAGE_SELF).ru_maxrss - before)
+"""
+    grown_kb = int(subprocess.run([sys.executable, "-c", script], capture_output=True, check=True).stdout)
+    assert grown_kb < 150_000  # the states are 420 MB
