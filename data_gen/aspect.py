@@ -52,6 +52,11 @@ class Aspect(ABC):
         """Whether the question points at one part of the diagram."""
         return bool(self.target_nodes)
 
+    @property
+    def replies(self) -> dict[str, str]:
+        """For every label, its choice as a model would say it: without an explaining note in brackets."""
+        return {label: text.partition(" (")[0] for label, text in self.choices.items()}
+
     @abstractmethod
     def sample(self, label: str, scene: Scene) -> Diagram:
         """A diagram whose answer is `label`, drawn with the generators of `scene` and no others."""

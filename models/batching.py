@@ -10,6 +10,7 @@ from ..errors import UsageError
 # On a CPU, small batches stay in cache. A GPU needs large ones to be busy.
 CPU_BATCH_TOKENS = 2048
 GPU_BATCH_TOKENS = 16384
+NO_ROOM = "the GPU has no room for even one image: spread the model with model.device_map=auto, or use a smaller one"
 
 Output = TypeVar("Output")
 
@@ -40,10 +41,7 @@ class Batcher:
                     output = work(rows)
             except torch.OutOfMemoryError:
                 if rows.stop - start == 1:
-                    raise UsageError(
-                        "the GPU has no room for even one image: spread the model with "
-                        "model.device_map=auto, or choose a smaller checkpoint"
-                    ) from None
+                    raise UsageError(NO_ROOM) from None
                 self._ceiling = (rows.stop - start) // 2 * tokens_per_image
                 continue
             yield rows, output

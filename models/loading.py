@@ -43,6 +43,8 @@ def outline(spec: ModelSpec) -> Adapter:
 
 def load(spec: ModelSpec, *, batch_size: int | None = None) -> Vlm:
     keep_freed_memory()
+    if spec.device != "cpu" and spec.dtype == "float32":
+        torch.backends.cudnn.allow_tf32 = False  # or the patch embedding would not be float32
     checkpoint = spec.checkpoint
     network = _load_network(checkpoint.base or checkpoint, spec)
     if checkpoint.base is not None:

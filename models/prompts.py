@@ -85,6 +85,8 @@ def build_prompt(adapter: Adapter, processor: Any, question: str, message: str) 
 
     turn = user_turn(blank, message)
     chat = processor.apply_chat_template([turn], add_generation_prompt=True)
+    if chat.rstrip().endswith("<think>"):
+        raise UsageError("this checkpoint reasons before it answers, which is not supported: use its Instruct variant")
     start = chat.rindex(message) + message.index(question)
     offsets = tokenizer(chat, add_special_tokens=False, return_offsets_mapping=True)["offset_mapping"]
     shift = len(ids) - len(offsets)  # the image, which comes first, is one token in `chat`

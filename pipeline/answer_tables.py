@@ -17,7 +17,7 @@ RawAnswers = Sequence[pd.DataFrame]
 
 
 def parser_for(aspect: Aspect) -> AnswerParser:
-    aliases = {label: (*aspect.aliases[label], aspect.choices[label].partition(" (")[0]) for label in aspect.labels}
+    aliases = {label: (*aspect.aliases[label], aspect.replies[label]) for label in aspect.labels}
     return AnswerParser(aspect.labels, aliases, aspect.question)
 
 
@@ -60,18 +60,22 @@ def _grade(aspect: Aspect, layouts: RawAnswers, datasets: Sequence[Dataset]) -> 
     """One row per answered image, indexed by layout and image."""
     parse = parser_for(aspect)
     rows = [
-        (subset, image, sample.label, text, parse(text), aspect.labels[log_probs.argmax()], log_probs)
+        (subset, image, sample.label, text, parse(text), aspect.labels[log_probs.argmax()], log_probs, turn)
         for subset, (layout, data) in enumerate(zip(layouts, datasets, strict=True))
         if "why_not" not in layout
-        for image, (sample, text, log_probs) in enumerate(zip(data, layout["text"], layout["log_probs"], strict=True))
+        for image, (sample, text, log_probs, turn) in enumerate(
+            zip(data, layout["text"], layout["log_probs"], layout["rotation"], strict=True)
+        )
     ]
-    columns = ["subset", "image", "label", "text", "parsed", "forced_choice", "log_probs"]
+    columns = ["subset", "image", "label", "text", "parsed", "forced_choice", "log_probs", "rotation"]
     return _calibrate(pd.DataFrame(rows, columns=columns).set_index(["subset", "image"]), aspect)
 
 
 def _calibrate(answers: pd.DataFrame, aspect: Aspect) -> pd.DataFrame:
-    chosen = calibrated_choice(np.stack(list(answers["log_probs"]))) if len(answers) else np.array([], int)
-    return answers.assign(calibrated=np.array(aspect.labels)[chosen])
+    log_probs = np.reshape(list(answers["log_probs"]), (len(answers), len(aspect.labels)))
+    return answers.assign(
+        calibrated=np.array(aspect.labels)[calibrated_choice(log_probs, answers["rotation"].to_numpy())]
+    )
 
 
 def _right(answers: pd.DataFrame, column: str) -> np.ndarray:

@@ -36,8 +36,8 @@ class Artefacts:
     def __init__(self, folder: ResultsFolder, keys: Keys) -> None:
         self.folder, self.keys = folder, keys
 
-    def _probes_path(self, component: str) -> Path:
-        return self.folder.root / "probes" / f"{self.keys.probes(component)}.safetensors"
+    def _probes_path(self, component: str, *, partial: bool) -> Path:
+        return self.folder.root / "probes" / f"{self.keys.probes(component)}{'.partial' * partial}.safetensors"
 
     def _predictions_path(self, component: str, subset: int) -> Path:
         return self.folder.root / "predictions" / f"{self.keys.predictions(component, subset)}.safetensors"
@@ -45,17 +45,21 @@ class Artefacts:
     def _answers_path(self, condition: str, subset: int) -> Path:
         return self.folder.root / "answers" / f"{self.keys.answers(condition, subset)}.parquet"
 
-    def probes(self, component: str) -> list[Probe] | None:
+    def probes(self, component: str, *, partial: bool = False) -> list[Probe] | None:
+        """Every layer's probe, or with `partial` those of the first layers that an unfinished job left."""
+
         def read(path: Path) -> list[Probe]:
             stacked = {name: torch.from_numpy(part) for name, part in safetensors.numpy.load_file(path).items()}
             layers = range(len(stacked["weight"]))
             return [Probe(**{name: part[layer] for name, part in stacked.items()}) for layer in layers]
 
-        return _read(self._probes_path(component), read)
+        return _read(self._probes_path(component, partial=partial), read)
 
-    def save_probes(self, component: str, probes: list[Probe]) -> None:
+    def save_probes(self, component: str, probes: list[Probe], *, partial: bool = False) -> None:
         stacked = {name: np.stack([getattr(probe, name) for probe in probes]) for name in vars(probes[0])}
-        self.folder.write(self._probes_path(component), safetensors.numpy.save(stacked))
+        self.folder.write(self._probes_path(component, partial=partial), safetensors.numpy.save(stacked))
+        if not partial:
+            self._probes_path(component, partial=True).unlink(missing_ok=True)
 
     def predictions(self, component: str, subset: int) -> Predictions | None:
         def read(path: Path) -> Predictions:

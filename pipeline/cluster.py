@@ -14,37 +14,47 @@ import submitit
 from hydra_plugins.hydra_submitit_launcher.config import BaseQueueConf
 from submitit.core.utils import FailedJobError, UncompletedJobError
 
-from .console import say
-from .schema import Config
+from .console import say, warn
+from .job import Job
+from .preview import examine
 from .sweep import Request
-from .worker import Outcome, RemoteJob, one_line
+from .worker import LocalJob, Outcome, RemoteJob, one_line
 
 POLL_SECONDS = 2
 QUEUE_CHECK_SECONDS = 20
 
 
-def run_remotely(work: Sequence[tuple[Request, Config]]) -> list[Outcome]:
+def run_remotely(work: Sequence[tuple[Request, Job]]) -> list[Outcome]:
     """Submit one array for each distinct request, then wait for every job."""
-    arrays = defaultdict(list)
-    for number, (request, _) in enumerate(work):
-        arrays[repr((request.cluster, request.launcher))].append(number)
     outcomes: dict[int, Outcome] = {}
+    arrays = defaultdict(list)
+    for number, (request, job) in enumerate(work):
+        if problem := examine(request, job)[1]:
+            outcomes[number] = Outcome(error=problem)
+            warn(f"not submitted: {problem}")
+        else:
+            # The local executor would start a whole array at once, with one model for each job.
+            arrays[number if request.cluster == "local" else repr(request.launcher)].append(number)
     waiting: dict[int, submitit.Job[Outcome]] = {}
-    for numbers in arrays.values():
-        request = work[numbers[0]][0]
-        # The local executor starts all its jobs at once, which would load one model for each.
-        for batch in [[number] for number in numbers] if request.cluster == "local" else [numbers]:
+    try:
+        for numbers in arrays.values():
+            request = work[numbers[0]][0]
+            task = LocalJob() if request.cluster == "local" else RemoteJob()
             try:
-                jobs = _executor(request).map_array(RemoteJob(), [work[number][1] for number in batch])
+                jobs = _executor(request).map_array(task, [work[number][1].config for number in numbers])
             except (FailedJobError, RuntimeError, OSError) as error:
-                outcomes |= dict.fromkeys(batch, Outcome(error=f"could not be submitted: {one_line(error)}"))
+                outcomes |= dict.fromkeys(numbers, Outcome(error=f"could not be submitted: {one_line(error)}"))
                 continue
-            for number, job in zip(batch, jobs, strict=True):
-                say(f"Submitted {work[number][0].title} as {job.job_id}; its log is {job.paths.stderr}")
-                waiting[number] = job
+            for number, queued in zip(numbers, jobs, strict=True):
+                say(f"Submitted {work[number][0].title} as {queued.job_id}; its log is {queued.paths.stderr}")
+                waiting[number] = queued
             if request.cluster == "local":
                 outcomes |= _wait(waiting)
-    outcomes |= _wait(waiting)
+        outcomes |= _wait(waiting)
+    except KeyboardInterrupt:
+        if live := {job.job_id.partition("_")[0] for job in waiting.values() if isinstance(job, submitit.SlurmJob)}:
+            say(f"The submitted jobs go on. Before submitting again, let them end or: scancel {' '.join(live)}")
+        raise
     return [outcomes[number] for number in range(len(work))]
 
 
@@ -89,7 +99,8 @@ def _left_the_queue(waiting: dict[int, submitit.Job[Outcome]]) -> set[int]:
 
 
 def _outcome(job: submitit.Job[Outcome]) -> Outcome:
-    if not job.paths.result_pickle.exists():
+    # Listed, because NFS may go on denying a file that was asked for before it existed.
+    if job.paths.result_pickle not in job.paths.folder.glob("*"):
         return Outcome(error=f"was cancelled, killed or out of memory; see {job.paths.stderr}")
     try:
         return job.result()

@@ -12,7 +12,6 @@ from .job import Job, prepare
 from .keys import Keys
 from .records import job_records, read_results, record_paths
 from .report_files import write_report
-from .schema import Config
 from .sweep import Request
 from .worker import Outcome, attempt, one_line, unfinished_parts
 
@@ -72,14 +71,14 @@ def _prepare(requests: Sequence[Request]) -> tuple[list[tuple[Request, Job]], li
 
 def _run(work: Sequence[tuple[Request, Job]]) -> list[Outcome]:
     outcomes: dict[int, Outcome] = {}
-    remote: dict[int, tuple[Request, Config]] = {}
+    remote: dict[int, tuple[Request, Job]] = {}
     for number, (request, job) in enumerate(work):
         heading = f"[{number + 1}/{len(work)}] {request.title}"
         if not unfinished_parts(job):
             say(f"{heading}: already done")
             outcomes[number] = Outcome(job=Keys(job).job)
         elif request.cluster is not None:
-            remote[number] = (request, job.config)
+            remote[number] = (request, job)
         else:
             say(heading, "bold")
             outcomes[number] = attempt(job)

@@ -21,7 +21,7 @@ def dashboard(entity: str, project: str = DEFAULT_PROJECT) -> "Workspace":
         import wandb_workspaces.reports.v2.interface as wr
         import wandb_workspaces.workspaces as ws
     except ImportError as error:
-        raise UsageError("the dashboard needs its extra: pip install 'diagram-probe[dashboard]'") from error
+        raise UsageError("the dashboard needs a package: pip install wandb-workspaces") from error
 
     def bars(title: str, keys: list[str], top: float | None = 1) -> wr.BarPlot:
         metrics = [wr.SummaryMetric(key) for key in keys]

@@ -5,20 +5,23 @@ from collections.abc import Collection, Iterator, Sequence
 from contextlib import contextmanager
 from functools import cached_property
 
+import torch
+
 from ..data_gen import Dataset
 from ..errors import UsageError
 from ..models import loading
+from ..models.batching import NO_ROOM
 from ..models.extractor import Extraction, LayerStates
 from ..models.loading import ModelSpec
 from ..models.machine import choose_device
-from ..models.prompts import Prompt
+from ..models.prompts import Prompt, reply_tokens
 from ..models.self_check import check_question, self_check
 from ..models.vlm import Vlm
 from .console import progress_bar, say
 from .files import ResultsFolder
 from .job import Job, Pictures
 from .memory import Workspace, memory_limit
-from .plan import check_gpu_room, make_plan, problem_with
+from .plan import check_room, make_plan
 
 _loaded: dict[ModelSpec, Vlm] = {}  # at most one, kept for a sweep's next job
 
@@ -37,7 +40,10 @@ def _checked_model(spec: ModelSpec) -> Vlm:
         gc.collect()
         say(f"Loading {spec.checkpoint.name} ({spec.dtype} on {spec.device})")
         model = loading.load(spec)
-        self_check(model)
+        try:
+            self_check(model)
+        except torch.OutOfMemoryError:
+            raise UsageError(NO_ROOM) from None
         _loaded[spec] = model
     return _loaded[spec]
 
@@ -50,14 +56,14 @@ class Engine:
         spec = model_spec(job, self.device)
         limit = memory_limit(job.config.memory_gb)
         plan = make_plan(job, parts, loading.outline(spec), on_gpu=self.device != "cpu", limit=limit)
-        if problem := problem_with(plan, folder.root):
-            raise UsageError(problem)
-        check_gpu_room(plan, spec)
+        check_room(plan, spec, folder.root)
         self.model = _checked_model(spec)
         self.model.batcher.batch_size = job.config.batch_size
         self.image_size = self.model.image_size[0]
         self._workspace = Workspace(plan.budget, folder.scratch, self.device)
         check_question(self.model, self.prompts[0])
+        for reply in job.aspect.replies.values():  # refused now, not after the probes are fitted
+            reply_tokens(self.model.processor.tokenizer, self.prompts[0], reply)
 
     @cached_property
     def prompts(self) -> list[Prompt]:

@@ -102,8 +102,7 @@ class Evaluation:
             self._forward((), keep_projector_inputs=True)
         aspect, count = self.job.aspect, len(self.data)
         turns = rotations(self.classes, len(aspect.labels), subset=self.subset)
-        # A note in brackets explains a choice, and is not part of the reply.
-        choices = [text.partition(" (")[0] for text in aspect.choices.values()]
+        choices = list(aspect.replies.values())
         texts, log_probs = np.empty(count, object), np.empty((count, len(choices)), np.float32)
         with progress_bar(f"{self.title}: {condition} answers", count) as advance:
             for turn in np.unique(turns):

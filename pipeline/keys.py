@@ -13,6 +13,8 @@ from .job import Job
 
 # Raise it with any change to the numbers that extraction, probes, answers or interventions give.
 METHOD_VERSION = 1
+# Raise this one instead if only parsing or statistics change: tables are then rebuilt without a model.
+TABLES_VERSION = 1
 
 
 def _digest(*parts: object) -> str:
@@ -40,12 +42,13 @@ class Keys:
         config, aspect, family = job.config, job.config.aspect, job.checkpoint.family
         family_code = [] if config.model.family is None else [family, _user_code(pkgutil.resolve_name(family))]
         model = [METHOD_VERSION, job.checkpoint.identity, family_code, config.model.image_size, config.dtype]
+        model.append(config.model.trust_remote_code)
         sampler = [aspect._target_, _user_code(type(job.aspect)), aspect.name, aspect.labels, aspect.options]
         self._states: list[Any] = [model, data_gen.VERSION, sampler, config.data.per_class, config.seed]
         self._recipe = [config.probe, _user_code(type(job.recipe))]
         self._layout = [asdict(config.layout), _user_code(type(job.layout))]
         self._job = job
-        rest = [asdict(aspect), asdict(config.prompt), config.data.layouts]
+        rest = [TABLES_VERSION, asdict(aspect), asdict(config.prompt), config.data.layouts]
         digest = _digest(self._states, self._recipe, self._layout, rest)
         self.job = f"{config.model.name}-{aspect.name}-{config.layout.name}-{digest[:12]}"
 

@@ -16,6 +16,7 @@ import torch
 from ..errors import UsageError
 
 GB = 10**9
+USABLE_SHARE = 0.9
 GPU_HEADROOM = 6 * GB  # for a batch's activations and the probe solver
 CGROUP_ROOT = Path("/sys/fs/cgroup")
 OWN_CGROUPS = Path("/proc/self/cgroup")
@@ -26,7 +27,7 @@ def memory_limit(memory_gb: float | None) -> float:
     if memory_gb is not None:
         return memory_gb * GB
     free = psutil.virtual_memory().available + psutil.Process().memory_info().rss
-    return 0.9 * min(free, *_slurm_limits(), *_cgroup_limits(), psutil.virtual_memory().total)
+    return USABLE_SHARE * min(free, *_slurm_limits(), *_cgroup_limits(), psutil.virtual_memory().total)
 
 
 def _slurm_limits() -> list[int]:

@@ -73,23 +73,19 @@ def make_plan(job: Job, parts: Sequence[str], shapes: Adapter, *, on_gpu: bool, 
     )
 
 
-def problem_with(plan: Plan, results_dir: Path) -> str | None:
-    """Why the job cannot fit in host memory or on disk, with the setting to change."""
+def check_room(plan: Plan, spec: ModelSpec, results_dir: Path) -> None:
+    """Refuse a job that cannot fit in host memory, on disk or on the GPU, naming the setting to change."""
     if plan.budget < 0:
-        return (
+        raise UsageError(
             f"the job needs at least {plan.fixed / GB:.1f} GB of memory and may use {plan.limit / GB:.1f} GB: raise "
             "memory_gb (under SLURM, model.resources.mem_gb), or use a GPU, dtype=bfloat16 or a smaller model"
         )
     free = shutil.disk_usage(next(path for path in (results_dir, *results_dir.parents) if path.exists())).free
     if plan.disk > free:
-        return (
+        raise UsageError(
             f"the job needs {plan.disk / GB:.2f} GB of disk and {results_dir} has {free / GB:.2f} GB: "
             "move results_dir, lower data.per_class, or raise memory_gb so that no layer is spilled"
         )
-    return None
-
-
-def check_gpu_room(plan: Plan, spec: ModelSpec) -> None:
     if spec.device == "cpu":
         return
     devices: Sequence[int | str] = range(torch.cuda.device_count()) if spec.device_map else [spec.device]

@@ -1,6 +1,7 @@
-"""`dry_run` and `download_only`: a look at each job that loads no weights."""
+"""For `dry_run`, `download_only` and submission: a look at each job that loads no weights."""
 
 from collections.abc import Sequence
+from math import inf
 from pathlib import Path
 
 from rich.console import Console
@@ -13,8 +14,8 @@ from ..models.machine import choose_device
 from .console import say
 from .engine import model_spec
 from .job import Job
-from .memory import GB, memory_limit
-from .plan import Plan, make_plan, problem_with
+from .memory import GB, USABLE_SHARE, memory_limit
+from .plan import Plan, check_room, make_plan
 from .sweep import Request
 from .worker import one_line, unfinished_parts
 
@@ -28,30 +29,34 @@ def preview(work: Sequence[tuple[Request, Job]]) -> list[tuple[str, str]]:
     refused = []
     for request, job in work:
         parts = unfinished_parts(job)
-        try:
-            plan = _plan(request, job)
-            problem = problem_with(plan, Path(job.config.results_dir)) if parts else None
-            sizes = [f"{size / GB:.1f}" for size in (plan.weights, plan.memory, plan.disk)]
-        except UsageError as error:
-            problem, sizes = one_line(error), ["–"] * 3
-        if problem:
+        plan, problem = examine(request, job)
+        sizes = [f"{size / GB:.1f}" for size in (plan.weights, plan.memory, plan.disk)] if plan else ["–"] * 3
+        if problem and parts:
             refused.append((request.title, problem))
-        state = "refused" if problem else "to do" if parts == job.parts else "partly done" if parts else "done"
+        state = "done" if not parts else "refused" if problem else "to do" if parts == job.parts else "partly done"
         sets = len(job.subsets) + 2 * bool(job.probed_components(job.parts))
         table.add_row(Text(request.title), f"{sets * job.images_per_subset:,}", *sizes, state)
     Console().print(table)
     return refused
 
 
-def _plan(request: Request, job: Job) -> Plan:
-    config = job.config
-    if request.cluster == "slurm":
-        on_gpu = any(request.launcher.get(key) for key in ("gpus_per_node", "gpus_per_task", "gres"))
-        requested = request.launcher["mem_gb"]
-        limit = memory_limit(config.memory_gb or (requested and 0.9 * requested))
-    else:
-        on_gpu, limit = choose_device(config.device) != "cpu", memory_limit(config.memory_gb)
-    return make_plan(job, job.parts, outline(model_spec(job, "cpu")), on_gpu=on_gpu, limit=limit)
+def examine(request: Request, job: Job) -> tuple[Plan | None, str | None]:
+    """The job's needs where it would run, and why it would be refused there."""
+    config, plan = job.config, None
+    try:
+        if request.cluster == "slurm":
+            spec = model_spec(job, "cpu")  # the node's GPU cannot be seen from here
+            on_gpu = any(request.launcher.get(key) for key in ("gpus_per_node", "gpus_per_task", "gres"))
+            requested = request.launcher["mem_gb"]
+            limit = memory_limit(config.memory_gb or (USABLE_SHARE * requested if requested else inf))
+        else:
+            spec = model_spec(job, choose_device(config.device))
+            on_gpu, limit = spec.device != "cpu", memory_limit(config.memory_gb)
+        plan = make_plan(job, job.parts, outline(spec), on_gpu=on_gpu, limit=limit)
+        check_room(plan, spec, Path(config.results_dir))
+    except UsageError as error:
+        return plan, one_line(error)
+    return plan, None
 
 
 def _download(jobs: Sequence[Job]) -> None:

@@ -23,6 +23,7 @@ def write_report(folder: ResultsFolder, *, force: bool) -> Path:
         from ..reporting.figures import summary_figure  # matplotlib is slow to import
         from ..reporting.report import render_report
 
+        folder.tidy()
         results = read_results(paths)
         summary_figure(results).savefig(png := BytesIO(), format="png")
         folder.write(figure, png.getvalue())

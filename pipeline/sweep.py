@@ -1,6 +1,7 @@
 """From a command line to its jobs. Every job is checked before any of them starts."""
 
 import hashlib
+import re
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
 from pathlib import Path
@@ -57,8 +58,17 @@ def expand(overrides: Sequence[str], *, multirun: bool, config_dir: str | None =
         for job in jobs:
             config = loader.load_configuration("config", job, RunMode.RUN, True) if swept or preset else whole
             OmegaConf.copy_cache(whole, config)  # one ${now:} for the whole sweep
+            given = {item.partition("=")[0].lstrip("+") for item in job}
+            unnamed = "model.name" not in given and ("model" not in given or "model.checkpoint" in swept)
+            if "model.checkpoint" in given and unnamed:
+                config.model.name = _name_of(config.model.checkpoint)
             requests.append(_request(config, [item for item in job if item.partition("=")[0] in swept], group))
         return requests
+
+
+def _name_of(checkpoint: str) -> str:
+    """Its results must not carry the name of a preset that it merely replaced."""
+    return re.sub(r"^\W|[^\w.-]", "_", Path(checkpoint).expanduser().absolute().name)[:64] or "model"
 
 
 def _request(composed: DictConfig, swept: list[str], group: str) -> Request:

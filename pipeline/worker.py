@@ -1,6 +1,8 @@
 """Running one job to its outcome, here or on a compute node."""
 
+import os
 import traceback
+from contextlib import suppress
 from dataclasses import dataclass
 from typing import Any
 
@@ -10,6 +12,7 @@ from .files import ResultsFolder
 from .job import Job, prepare
 from .keys import Keys
 from .records import finished_parts, job_records, read_results
+from .report_files import write_report
 from .schema import Config
 from .tracking import tracked
 
@@ -54,12 +57,30 @@ class RemoteJob:
 
     def __call__(self, config: Config) -> Outcome:
         try:
-            return attempt(prepare(config))
+            outcome = attempt(prepare(config))
         except UsageError as error:
             return Outcome(error=one_line(error))
+        if outcome.job and "report" in config.stages:
+            # The submitting command may be gone by morning. If it is not, it reports any failure here.
+            with suppress(UsageError):
+                write_report(ResultsFolder(config.results_dir), force=False)
+        return outcome
 
     def checkpoint(self, config: Config) -> Any:
         """Called on timeout or preemption. The store holds the progress, so the job simply starts again."""
         from submitit.helpers import DelayedSubmission
 
         return DelayedSubmission(self, config)
+
+
+class LocalJob(RemoteJob):
+    """Sees the GPUs that the submitting command sees. submitit's local executor would hide them."""
+
+    def __init__(self) -> None:
+        self._visible = os.environ.get("CUDA_VISIBLE_DEVICES")
+
+    def __call__(self, config: Config) -> Outcome:
+        os.environ.pop("CUDA_VISIBLE_DEVICES", None)
+        if self._visible is not None:
+            os.environ["CUDA_VISIBLE_DEVICES"] = self._visible
+        return super().__call__(config)

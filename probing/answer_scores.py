@@ -21,9 +21,17 @@ def rotated(choices: Sequence[str], rotation: int) -> list[str]:
     return [*choices[rotation:], *choices[:rotation]]
 
 
-def calibrated_choice(log_probs: Float[np.ndarray, "images choices"]) -> Int[np.ndarray, " images"]:
-    """The best choice once the model's standing preferences are taken out. Assumes balanced classes."""
-    return np.asarray((log_probs - log_probs.mean(0, dtype=np.float64)).argmax(1))
+def calibrated_choice(
+    log_probs: Float[np.ndarray, "images choices"], turns: Int[np.ndarray, " images"]
+) -> Int[np.ndarray, " images"]:
+    """The best choice once the model's standing preferences are taken out. Assumes balanced classes.
+
+    Each rotation has its own mean, because models also prefer a slot, such as the first.
+    """
+    centred = log_probs.astype(np.float64)
+    for turn in np.unique(turns):
+        centred[turns == turn] -= centred[turns == turn].mean(0)
+    return np.asarray(centred.argmax(1))
 
 
 def contains_label(answer: str, label: str) -> bool:

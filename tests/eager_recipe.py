@@ -1,3 +1,7 @@
+import os
+import time
+from pathlib import Path
+
 from diagram_probe.probing.recipes import LinearRecipe
 
 
@@ -8,3 +12,12 @@ class EagerRecipe(LinearRecipe):
         probe = super().fit(*args, **options)
         probe.bias[:, -1] = -1e4
         return probe
+
+
+class GatedRecipe(EagerRecipe):
+    """Waits before the text probes while the file that GATE names exists."""
+
+    def fit(self, *args, **options):
+        while options["per_position"] and Path(os.environ["GATE"]).exists():
+            time.sleep(0.05)
+        return super().fit(*args, **options)

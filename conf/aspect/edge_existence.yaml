@@ -3,5 +3,5 @@ name: edge_existence
 question: Does an edge exist between node A and node B?
 labels: [exist, not exist]
 aliases:
-  exist: ["yes", exists]
-  not exist: ["no", does not exist, "doesn't exist"]
+  exist: ["yes", exists, there is an edge]
+  not exist: ["no", does not exist, there is not]

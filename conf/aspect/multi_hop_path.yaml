@@ -3,5 +3,5 @@ name: multi_hop_path
 question: Is there a path from node A to node B?
 labels: [exist, not exist]
 aliases:
-  exist: ["yes", exists]
-  not exist: ["no", does not exist, "doesn't exist"]
+  exist: ["yes", exists, there is a path]
+  not exist: ["no", does not exist, there is not]

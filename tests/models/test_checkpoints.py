@@ -192,3 +192,19 @@ def test_a_model_that_ignores_the_image_fails_the_self_check(copy, small_job, tm
     edit_weights(copy, lambda found: [w.zero_() for name, w in found.items() if name.endswith("o_proj.weight")])
     with pytest.raises(RuntimeError, match="self-check 'patching' failed"):
         dp.run(small_job(tmp_path / "results", f"model.checkpoint={copy}"))
+
+
+def test_a_checkpoint_with_tied_embeddings_loads(tiny, tmp_path):
+    folder = shutil.copytree(tiny("gemma3"), tmp_path / "tied")
+    edit_json(folder / "config.json", tie_word_embeddings=True)
+    edit_weights(folder, lambda found: found.pop(next(name for name in found if "lm_head" in name)))
+    model = dp.load_model(folder, dtype="float32")
+    assert model.adapter.network.lm_head.weight is model.adapter.language_model.embed_tokens.weight
+    self_check(model)
+
+
+def test_a_checkpoint_that_reasons_first_is_refused(copy):
+    template = copy / "chat_template.jinja"
+    template.write_text(template.read_text() + "<think>\n")
+    with pytest.raises(UsageError, match="Instruct"):
+        self_check(dp.load_model(copy))

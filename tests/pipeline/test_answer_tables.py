@@ -10,7 +10,8 @@ RIGHT, WRONG = [[0.0, -1], [-1, 0]] * 2, [[-1.0, 0], [0, -1]] * 2
 
 
 def said(texts, log_probs, ratio=0.25):
-    return pd.DataFrame({"text": texts, "log_probs": list(np.array(log_probs)), "patched_ratio": ratio})
+    columns = {"text": texts, "log_probs": list(np.array(log_probs)), "rotation": [0, 0, 1, 1]}
+    return pd.DataFrame(columns).assign(patched_ratio=ratio)
 
 
 def refused(reason):

@@ -1,3 +1,4 @@
+import os
 import shutil
 import subprocess
 import sys
@@ -8,7 +9,7 @@ from job_helpers import assert_same_tables, launch
 
 import diagram_probe as dp
 from diagram_probe.models import loading
-from diagram_probe.pipeline import cli, memory
+from diagram_probe.pipeline import cli, memory, worker
 from diagram_probe.pipeline.config import CONFIG_FOLDER
 from diagram_probe.pipeline.sweep import expand
 
@@ -184,3 +185,31 @@ def test_a_missing_checkpoint_is_named_at_once_and_fails_only_its_own_jobs(comma
     status, _, lines = command("-m", *small_job(tmp_path, f"model.checkpoint=/gone,{tiny('llava')}"))
     assert status == 1 and "/gone" in lines[0] and "/gone" in lines[-1]
     assert len(dp.load_results(tmp_path).jobs) == 1
+
+
+@pytest.mark.parametrize(
+    ("overrides", "names"),
+    [
+        (["model.checkpoint=Qwen/Qwen3-VL-2B-Instruct"], ["Qwen3-VL-2B-Instruct"]),
+        (["model=qwen3", "model.checkpoint=/runs/a"], ["qwen3"]),
+        (["model=qwen3", "model.checkpoint=/runs/a,'/runs/my b/'"], ["a", "my_b"]),
+        (["model.checkpoint=/runs/a", "model.name=mine"], ["mine"]),
+    ],
+)
+def test_a_checkpoint_is_not_labelled_as_a_model_that_nobody_chose(overrides, names):
+    assert [request.config.model.name for request in expand(overrides, multirun=True)] == names
+
+
+def test_a_job_that_cannot_fit_its_slurm_request_is_not_submitted(command, small_job, tmp_path, no_weights):
+    status, _, lines = command(*small_job(tmp_path, "hydra/launcher=slurm", "model.resources.mem_gb=1"))
+    assert status == 1 and "model.resources.mem_gb" in lines[-1]
+    assert not list(tmp_path.glob("logs/*"))
+
+
+@pytest.mark.parametrize("visible", ["2,3", None])
+def test_a_local_job_sees_the_gpus_of_its_command(visible, monkeypatch):
+    monkeypatch.setattr(os, "environ", {} if visible is None else {"CUDA_VISIBLE_DEVICES": visible})
+    monkeypatch.setattr(worker.RemoteJob, "__call__", lambda *_: os.environ.get("CUDA_VISIBLE_DEVICES"))
+    task = worker.LocalJob()
+    os.environ["CUDA_VISIBLE_DEVICES"] = ""
+    assert task(None) == visible

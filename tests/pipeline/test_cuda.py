@@ -11,7 +11,6 @@ pytestmark = pytest.mark.skipif(not torch.cuda.is_available(), reason="needs a C
 @pytest.mark.parametrize("states_on_gpu", [True, False])
 @pytest.mark.parametrize("family", ["smolvlm", "qwen3", "qwen2_5", "llava", "gemma3"])
 def test_a_job_on_the_gpu_agrees_with_the_cpu(small_job, tmp_path, monkeypatch, family, states_on_gpu):
-    monkeypatch.setattr(torch.backends.cudnn, "allow_tf32", False)
     if not states_on_gpu:
         monkeypatch.setattr(memory, "GPU_HEADROOM", 10**15)
     cpu, gpu = (

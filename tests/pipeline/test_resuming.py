@@ -3,13 +3,16 @@ import os
 import shutil
 import signal
 from pathlib import Path
+from socket import gethostname
+from uuid import UUID
 
 import pytest
+import torch
 from job_helpers import artefact_stamps, assert_same_tables, start
 
 import diagram_probe as dp
 from diagram_probe.errors import UsageError
-from diagram_probe.pipeline import engine, files
+from diagram_probe.pipeline import engine, files, training
 from diagram_probe.probing.recipes import LinearRecipe
 
 
@@ -131,7 +134,8 @@ def test_a_full_disk_is_named_and_costs_nothing_finished(reference, small_job, f
 
     def filling(self, path, content):
         if path.parent.name == "answers":
-            (self.scratch / "draft").symlink_to("/dev/full")
+            patch.setattr(files, "uuid4", lambda: UUID(int=0))
+            (self.scratch / f"{gethostname()}+{os.getpid()}+{UUID(int=0).hex}").symlink_to("/dev/full")
         write(self, path, content)
 
     with monkeypatch.context() as patch:
@@ -173,3 +177,51 @@ def test_a_newer_format_is_refused_and_not_overwritten(small_job, finished):
 def test_copied_results_count_once(reference, finished):
     shutil.copytree(finished, finished.parent / "backup")
     assert_same_tables(dp.load_results(finished.parent), reference)
+
+
+def test_an_interrupted_component_keeps_its_fitted_layers(reference, small_job, tmp_path, fits, monkeypatch):
+    def stopping(*args, **options):
+        if len(fits) == 8:
+            raise KeyboardInterrupt
+        return fit(*args, **options)
+
+    fit = LinearRecipe.fit
+    with monkeypatch.context() as patch, pytest.raises(KeyboardInterrupt):
+        patch.setattr(training, "SAVE_EVERY_SECONDS", -1)
+        patch.setattr(LinearRecipe, "fit", stopping)
+        dp.run(small_job(tmp_path))
+    assert_same_tables(dp.run(small_job(tmp_path)), reference)
+    assert len(fits) == 15 and not list(tmp_path.glob("probes/*partial*"))
+
+
+def test_a_fit_that_runs_out_of_gpu_memory_is_done_again_on_the_cpu(reference, small_job, tmp_path, monkeypatch):
+    def failing_once(*args, **options):
+        monkeypatch.setattr(LinearRecipe, "fit", fit)
+        raise torch.OutOfMemoryError
+
+    fit = LinearRecipe.fit
+    monkeypatch.setattr(LinearRecipe, "fit", failing_once)
+    assert_same_tables(dp.run(small_job(tmp_path)), reference)
+
+
+def test_overlapping_writes_keep_their_own_contents(tmp_path, monkeypatch):
+    folder, fsync = files.ResultsFolder(tmp_path), os.fsync
+
+    def interleaved(descriptor):
+        monkeypatch.setattr(os, "fsync", fsync)
+        folder.tidy()
+        folder.write(tmp_path / "second", b"second")
+
+    monkeypatch.setattr(os, "fsync", interleaved)
+    folder.write(tmp_path / "first", b"first")
+    assert [(tmp_path / name).read_text() for name in ("first", "second")] == ["first", "second"]
+
+
+def test_another_nodes_draft_is_cleared_only_once_it_is_old(tmp_path):
+    folder = files.ResultsFolder(tmp_path)
+    fresh, old = (folder.scratch / f"node7+999999999+{name}" for name in ("fresh", "old"))
+    for draft in (fresh, old):
+        draft.touch()
+    os.utime(old, (0, 0))
+    folder.tidy()
+    assert list(folder.scratch.iterdir()) == [fresh]

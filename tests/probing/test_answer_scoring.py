@@ -25,6 +25,9 @@ from diagram_probe.probing.answer_scores import calibrated_choice, contains_labe
         ("edge_existence", "I do not know whether it exists.", None),
         ("edge_existence", "I cannot tell if an edge exists", None),
         ("multi_hop_path", "There is no path.", "not exist"),
+        ("multi_hop_path", "There isn't a path.", "not exist"),
+        ("multi_hop_path", "There is a path from A to B.", "exist"),
+        ("edge_existence", "I don't think there is an edge.", "not exist"),
         ("multi_hop_path", "Yes, there is a path from node A to node B.", "exist"),
         ("node_color", "It is colored.", None),
         ("node_color", "It is colored blue.", "blue"),
@@ -80,8 +83,9 @@ def test_the_right_answer_falls_in_each_slot_equally_often(classes, per_class):
     assert (slots == per_class).all()
 
 
-def test_calibration_removes_a_favourite_answer():
-    labels = np.arange(30) % 3
-    log_probs = np.eye(3)[labels] + [5, 0, -5]
+def test_calibration_removes_a_favourite_answer_and_a_favourite_slot():
+    labels = np.arange(36) % 3
+    turns = rotations(labels, 3, subset=0)
+    log_probs = 0.3 * np.eye(3)[labels] + [5, 0, -5] + np.eye(3)[turns]
     assert (log_probs.argmax(1) == 0).all()
-    assert (calibrated_choice(log_probs) == labels).all()
+    assert (calibrated_choice(log_probs, turns) == labels).all()

@@ -6,7 +6,6 @@ import sys
 import time
 
 import pytest
-from filelock import FileLock
 from job_helpers import artefact_stamps, assert_same_tables
 
 import diagram_probe as dp
@@ -30,23 +29,23 @@ def wait_until(condition):
         time.sleep(0.02)
 
 
-def test_an_array_with_a_requeue_equals_a_local_run(small_job, tmp_path):
-    aspects = "aspect=node_color,edge_style"
-    local = dp.run(small_job(tmp_path / "local", aspects))
-    root = tmp_path / "cluster"
-    settings = small_job(root, aspects, "stages=[probe,vqa,intervene,report]", "data.layouts=2")
-    sweep, ids = submit(
-        "hydra/launcher=slurm", *CPU_ONLY, "hydra.launcher.array_parallelism=1", *settings, cwd=tmp_path
-    )
+def test_an_array_with_a_requeue_equals_a_local_run(small_job, tmp_path, monkeypatch):
+    gate, root = tmp_path / "gate", tmp_path / "cluster"
+    monkeypatch.setenv("GATE", str(gate))
+    jobs = ["aspect=node_color,edge_style", "probe._target_=eager_recipe.GatedRecipe"]
+    local = dp.run(small_job(tmp_path / "local", *jobs))
+    gate.touch()  # holds the first job still, part of the way through
+    settings = small_job(root, *jobs, "stages=[probe,vqa,intervene,report]", "hydra.launcher.array_parallelism=1")
+    sweep, ids = submit("hydra/launcher=slurm", *CPU_ONLY, *settings, cwd=tmp_path)
     assert len({job.partition("_")[0] for job in ids}) == 1
 
     wait_until(lambda: list(root.glob("probes/vision*")))
     (log,) = root.glob(f"logs/*/.submitit/{ids[0]}/*.out")
-    with FileLock(root / "locks/write.lock"):  # holds the job still, part of the way through
-        assert not list(root.glob("jobs/*"))
-        kept = artefact_stamps(root)
-        subprocess.run(["scancel", "--signal=USR2", ids[0]], check=True)  # what SLURM sends before a timeout
-        wait_until(lambda: "Requeued job" in log.read_text())
+    kept = artefact_stamps(root)
+    subprocess.run(["scancel", "--signal=USR2", ids[0]], check=True)  # what SLURM sends before a timeout
+    wait_until(lambda: "Requeued job" in log.read_text())
+    assert not list(root.glob("jobs/*"))
+    gate.unlink()
 
     errors = sweep.communicate(timeout=400)[1]
     assert sweep.returncode == 0, errors
