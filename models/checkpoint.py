@@ -93,13 +93,12 @@ def _read_json(path: Path) -> dict[str, Any]:
 
 
 def _hub_folder(name: str, revision: str | None) -> Path:
-    with _hub_errors(name):
-        for file in (PEFT_CONFIG, MODEL_CONFIG):
+    configs = [PEFT_CONFIG, MODEL_CONFIG]
+    with _hub_errors(name), disable_progress_bars():
+        for file in configs:
             if isinstance(cached := hub.try_to_load_from_cache(name, file, revision=revision), str):
                 return Path(cached).parent
-        with suppress(hub_errors.RemoteEntryNotFoundError):
-            return Path(hub.hf_hub_download(name, PEFT_CONFIG, revision=revision)).parent
-        return Path(hub.hf_hub_download(name, MODEL_CONFIG, revision=revision)).parent
+        return Path(hub.snapshot_download(name, revision=revision, allow_patterns=configs))
 
 
 @contextmanager

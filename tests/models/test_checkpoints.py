@@ -137,9 +137,8 @@ def test_a_bad_folder_says_what_is_wrong(copy, damage, message):
 
 class RefusingHub(BaseHTTPRequestHandler):
     def do_HEAD(self):
-        status, code = {"gated": (401, "GatedRepo"), "old": (404, "RevisionNotFound")}.get(
-            self.path.split("/")[2], (404, "RepoNotFound")
-        )
+        refusals = {"gated": (401, "GatedRepo"), "old": (404, "RevisionNotFound"), "absent": (404, "RepoNotFound")}
+        status, code = next(refusal for name, refusal in refusals.items() if f"someone/{name}" in self.path)
         self.send_response(status)
         self.send_header("X-Error-Code", code)
         self.end_headers()

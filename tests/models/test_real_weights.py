@@ -1,5 +1,9 @@
 """SmolVLM-256M from the hub, in float32, against stock transformers."""
 
+import os
+import subprocess
+import sys
+
 import family_checks as checks
 import pytest
 import torch
@@ -56,3 +60,12 @@ def test_the_tiled_kernel_is_as_exact_as_bfloat16_allows():
     expected = torch.nn.functional.scaled_dot_product_attention(query.float(), key.float(), value.float(), scale=0.11)
     found, _ = tiled_attention(torch.nn.Identity(), query, key, value, None, scaling=0.11, is_causal=False)
     assert (found - expected.transpose(1, 2)).norm() < 0.01 * expected.norm()
+
+
+def test_a_hub_model_is_found_from_an_empty_cache_and_then_offline(tmp_path):
+    command = [sys.executable, "-m", "diagram_probe.launch", "dry_run=true"]
+    for offline in ("0", "1"):
+        hub = {"HF_HOME": str(tmp_path), "HF_HUB_OFFLINE": offline}
+        done = subprocess.run(command, env=os.environ | hub, cwd=tmp_path, capture_output=True, text=True)
+        assert "5,600" in done.stdout, done.stderr
+    assert not list(tmp_path.rglob("*.safetensors"))

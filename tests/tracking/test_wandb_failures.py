@@ -124,5 +124,5 @@ assert "wandb" not in sys.modules
 def test_the_dashboard_names_its_missing_extra(monkeypatch):
     monkeypatch.setitem(sys.modules, "wandb_workspaces.reports.v2.interface", None)
     monkeypatch.setattr(sys, "argv", ["dashboard", "team"])
-    with pytest.raises(SystemExit, match=r"^error: .*diagram-probe\[dashboard\]'$"):
+    with pytest.raises(SystemExit, match=r"^error: .*pip install wandb-workspaces$"):
         dashboard.main()
