@@ -6,12 +6,13 @@ from .diagram import Diagram, Edge, Node
 from .graphs import random_graph
 from .images import letterbox
 from .layouts import Layout
+from .question import Question
 from .regions import REGIONS
 from .scene import Scene
 from .splits import evaluation_set, train_set
 
 # Part of every result's key. Raise it with any change to what is sampled or how it is drawn.
-VERSION = 1
+VERSION = 2
 
 __all__ = [
     "REGIONS",
@@ -22,6 +23,7 @@ __all__ = [
     "Edge",
     "Layout",
     "Node",
+    "Question",
     "Sample",
     "Scene",
     "evaluation_set",

@@ -2,15 +2,15 @@
 
 from abc import ABC, abstractmethod
 from collections.abc import Mapping, Sequence
-from typing import Any, ClassVar, NoReturn
+from typing import Any, ClassVar
 
-from ..errors import UsageError
 from .diagram import Diagram
 from .options import with_defaults
+from .question import Question
 from .scene import LETTERS, Scene, shuffled
 
 
-class Aspect(ABC):
+class Aspect(Question, ABC):
     """Something to ask about a diagram. A subclass sets the class attributes and writes `sample`.
 
     Attributes:
@@ -18,14 +18,17 @@ class Aspect(ABC):
         target_edge: Whether the question is about the place between its two target nodes.
         drawable: The labels that `sample` can draw; None accepts any.
         default_options: The keys allowed under `options`, with their defaults.
-        choices: For every label, its text in the prompt.
-        aliases: For every label, the other answers that mean it.
+        defined_by: The audit's features that spell out the label, and so are no shortcut to it.
+        link_labels: If the label depends only on how the two targets are joined, its value when they are not,
+            when the first points at the second, and when the second points at the first. None is ⊥.
     """
 
     target_nodes: ClassVar[tuple[str, ...]] = ()
     target_edge: ClassVar[bool] = False
     drawable: ClassVar[tuple[str, ...] | None] = None
     default_options: ClassVar[Mapping[str, Any]] = {}
+    defined_by: ClassVar[tuple[str, ...]] = ()
+    link_labels: ClassVar[tuple[str | None, str, str] | None] = None
 
     def __init__(
         self,
@@ -37,25 +40,15 @@ class Aspect(ABC):
         aliases: Mapping[str, Sequence[str]] | None = None,
         options: Mapping[str, Any] | None = None,
     ) -> None:
-        self.name = name
-        self.question = question
+        super().__init__(name=name, question=question, labels=labels, choices=choices, aliases=aliases)
         self.options = with_defaults(f"aspect {name}", options, self.default_options)
-        self.labels = self._texts("labels", labels)
+        self.replies = {label: text.partition(" (")[0] for label, text in self.choices.items()}  # less any note
         self._check()
-        shown, meant = self._by_label("choices", choices), self._by_label("aliases", aliases)
-        texts = self._texts("choices", [shown.get(label, label) for label in self.labels])
-        self.choices = dict(zip(self.labels, texts, strict=True))
-        self.aliases = {label: self._texts("aliases", meant.get(label, ())) for label in self.labels}
 
     @property
     def has_target(self) -> bool:
         """Whether the question points at one part of the diagram."""
         return bool(self.target_nodes)
-
-    @property
-    def replies(self) -> dict[str, str]:
-        """For every label, its choice as a model would say it: without an explaining note in brackets."""
-        return {label: text.partition(" (")[0] for label, text in self.choices.items()}
 
     @abstractmethod
     def sample(self, label: str, scene: Scene) -> Diagram:
@@ -75,8 +68,6 @@ class Aspect(ABC):
         return diagram.with_nodes("name", names)
 
     def _check(self) -> None:
-        if len(self.labels) < 2:
-            self._refuse(f"needs at least two labels, got {list(self.labels)}")
         for label in self.labels:
             if self.drawable is not None and label not in self.drawable:
                 self._refuse(f"cannot draw the label {label!r} (it can draw {', '.join(self.drawable)})")
@@ -85,22 +76,6 @@ class Aspect(ABC):
         if self.target_edge and len(self.target_nodes) != 2:
             self._refuse(f"a target edge needs two target_nodes, got {self.target_nodes}")
 
-    def _texts(self, key: str, values: Sequence[object]) -> tuple[str, ...]:
-        # YAML reads a bare yes or no as a boolean, whose text would never match an answer.
-        if isinstance(values, str) or not all(type(value) in (str, int) for value in values):
-            self._refuse(f"{key} must be a list of strings (quote yes and no), got {values!r}")
-        texts = tuple(map(str, values))
-        if len(set(texts)) < len(texts):
-            self._refuse(f"{key} must be distinct, got {list(texts)}")
-        return texts
-
-    def _by_label(self, key: str, entries: Mapping[str, Any] | None) -> dict[str, Any]:
-        by_label = {str(label): value for label, value in (entries or {}).items()}
-        for label in by_label:
-            # A drawable label may keep its entry, so that narrowing `labels` takes a single override.
-            if label not in (self.drawable or self.labels):
-                self._refuse(f"{key} has the unknown label {label!r} (labels: {', '.join(self.labels)})")
-        return by_label
-
-    def _refuse(self, problem: str) -> NoReturn:
-        raise UsageError(f"aspect {self.name}: {problem}")
+    def _known_labels(self) -> Sequence[str]:
+        # A drawable label may keep its entry, so that narrowing `labels` takes a single override.
+        return self.drawable or self.labels

@@ -1,5 +1,6 @@
 """Samples and sequences of them."""
 
+from abc import ABC, abstractmethod
 from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass
 from typing import overload
@@ -12,14 +13,34 @@ from .diagram import Diagram
 from .regions import region_map
 
 
-@dataclass(frozen=True, kw_only=True)
-class Sample:
-    """One diagram and its answer.
+class Sample(ABC):
+    """One image and its answer.
 
     Attributes:
         label: The answer; None is ⊥.
-        layout: The number of the fixed test layout; None if the layout is random.
-        size: The side of the image in pixels.
+        layout: The number of the fixed test layout; None if there is none.
+        diagram: What was drawn; None for a user's image.
+    """
+
+    label: str | None
+    layout: int | None
+    diagram: Diagram | None
+
+    @property
+    @abstractmethod
+    def image(self) -> Image.Image:
+        """The picture in RGB. It is made on each access, so a dataset holds no pixels."""
+
+    @abstractmethod
+    def regions(self, rows: int, cols: int) -> NDArray[np.uint8]:
+        """For each patch of a `rows` × `cols` grid over the image, its index into `REGIONS`."""
+
+
+@dataclass(frozen=True, kw_only=True)
+class DrawnSample(Sample):
+    """A diagram, drawn `size` pixels wide.
+
+    Attributes:
         target_nodes: The letters that the question names.
         target_edge: Whether the question is about the place between them.
     """
@@ -33,13 +54,11 @@ class Sample:
 
     @property
     def image(self) -> Image.Image:
-        """The diagram in RGB. It is drawn on each access, so a dataset holds no pixels."""
         from .render import render  # cairo and fontTools load only when something is drawn
 
         return render(self.diagram, self.size)
 
     def regions(self, rows: int, cols: int) -> NDArray[np.uint8]:
-        """For each patch of a `rows` × `cols` grid over the image, its index into `REGIONS`."""
         return region_map(self.diagram, rows, cols, target_nodes=self.target_nodes, target_edge=self.target_edge)
 
 

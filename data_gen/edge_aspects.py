@@ -62,6 +62,7 @@ class EdgeDirection(_EdgeProperty):
     """
 
     drawable = ("forward", "backward")
+    link_labels = (None, "forward", "backward")
 
     @cached_property
     def _matcher(self) -> DegreeMatcher:
@@ -80,6 +81,7 @@ class EdgeExistence(Aspect):
     target_nodes = ("A", "B")
     target_edge = True
     drawable = ("exist", "not exist")
+    link_labels = ("not exist", "exist", "exist")
 
     @cached_property
     def _matcher(self) -> DegreeMatcher:
@@ -99,6 +101,7 @@ class MultiHopPath(Aspect):
 
     target_nodes = ("A", "B")
     drawable = ("exist", "not exist")
+    defined_by = ("other_edges",)
 
     @cached_property
     def _matcher(self) -> DegreeMatcher:

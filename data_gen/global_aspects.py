@@ -32,6 +32,10 @@ class EdgeCount(Aspect):
     """How many edges there are. A ⊥ diagram has none."""
 
     drawable = tuple(str(count) for count in range(1, len(PAIRS) + 1))
+    defined_by = (
+        *("edge_count", "edge_colors", "edge_styles", "other_edges", "graph_shape"),
+        *("degrees", "total_degrees", "sorted_degrees"),
+    )
 
     def sample(self, label: str, scene: Scene) -> Diagram:
         return scene.connect(random_graph(scene.rng, int(label)))

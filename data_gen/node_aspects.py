@@ -37,6 +37,7 @@ class NodeShape(_NodeLook):
 class _Degree(Aspect):
     target_nodes = ("A",)
     drawable = tuple(str(degree) for degree in range(NODE_COUNT))
+    defined_by = ("degrees", "other_edges")
     end: ClassVar[int]  # which end of a (source, target) pair counts
 
     @cached_property

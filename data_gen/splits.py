@@ -5,7 +5,7 @@ from numbers import Integral
 
 from ..errors import UsageError
 from .aspect import Aspect
-from .dataset import Dataset, Sample
+from .dataset import Dataset, DrawnSample, Sample
 from .layouts import Layout, RandomLayout
 from .scene import LETTERS, Scene, random_letters, random_nodes
 from .seeding import generator
@@ -59,7 +59,7 @@ def _samples(
             pins_a=layout.pins_a,
         )
         label, absent = aspect.labels[position], split == "absent"
-        yield Sample(
+        yield DrawnSample(
             diagram=aspect.sample_absent(label, scene) if absent else aspect.sample(label, scene),
             label=None if absent else label,
             layout=subset if layout.is_fixed else None,

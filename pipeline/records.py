@@ -79,13 +79,8 @@ def read_results(paths: Iterable[Path]) -> Results:
         for name, file in files.items():
             if (kind := name.rpartition(".")[2]) in COLUMNS:
                 table = pd.read_parquet(file).assign(**{column: row[column] for column in ID_COLUMNS})
-                frames[kind].append(table[[*ID_COLUMNS, *COLUMNS[kind]]])
-    return Results(
-        **{
-            name: pd.concat(found, ignore_index=True) if found else pd.DataFrame(columns=[*ID_COLUMNS, *COLUMNS[name]])
-            for name, found in frames.items()
-        }
-    )
+                frames[kind].append(table.reindex(columns=[*ID_COLUMNS, *COLUMNS[kind]]))
+    return Results.of(**{name: pd.concat(found, ignore_index=True) for name, found in frames.items() if found})
 
 
 def _job_row(records: list[Record]) -> dict[str, Any]:

@@ -167,15 +167,15 @@ def make_job(
         frames[name] = frame.reindex(columns=list(dict.fromkeys([*ID_COLUMNS, *COLUMNS[name], *frame])))
     frames["positions"] = frames["positions"].astype({"row": "Int16", "col": "Int16", "token": "str", "region": "str"})
     # Nothing may rely on the order of rows.
-    return Results(**{name: f.sample(frac=1, random_state=0, ignore_index=True) for name, f in frames.items()})
+    return Results.of(**{name: f.sample(frac=1, random_state=0, ignore_index=True) for name, f in frames.items()})
 
 
 def combine(*jobs):
-    return Results(**{name: pd.concat([getattr(j, name) for j in jobs], ignore_index=True) for name in COLUMNS})
+    return Results.of(**{name: pd.concat([getattr(j, name) for j in jobs], ignore_index=True) for name in COLUMNS})
 
 
 def no_results():
-    return Results(**{name: pd.DataFrame(columns=[*ID_COLUMNS, *columns]) for name, columns in COLUMNS.items()})
+    return Results.of(**{name: pd.DataFrame(columns=[*ID_COLUMNS, *columns]) for name, columns in COLUMNS.items()})
 
 
 def with_note(results, condition, note, *, applicable):

@@ -1,0 +1,75 @@
+"""Whether a label is decodable: a max-statistic permutation test over layers and positions."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+
+import numpy as np
+from jaxtyping import Float, Int
+from scipy.special import ndtri
+
+from .intervals import UPPER_TAIL
+
+ALPHA = 0.05
+PERMUTATIONS = 999
+MIN_PER_CLASS = 10
+MIN_TEST_IMAGES = 50
+TIE_BREAK = 1e-3  # of one image. Counts tie often, which would hold the test well below its rate.
+
+DECODABLE, NOT_DECODABLE, NOT_ENOUGH_DATA = "decodable", "not decodable", "not enough data"
+
+Votes = Float[np.ndarray, "classes images positions"]
+"""1 where a position names a class for an image, or for a pooled region the share of its patches that do."""
+
+
+class PermutationTest:
+    """The same shuffles of each test layout's labels, for every layer."""
+
+    def __init__(self, labels: Sequence[Int[np.ndarray, " images"]], *, seed: int) -> None:
+        rng = np.random.default_rng([seed, PERMUTATIONS])
+        self._labellings = [
+            np.vstack([true, rng.permuted(np.tile(true, (PERMUTATIONS, 1)), axis=1)]) for true in labels
+        ]
+
+    def statistics(self, layouts: Sequence[Votes]) -> Float[np.ndarray, " labellings"]:
+        """The best position's accuracy, averaged over layouts: for the true labels, then for each shuffle."""
+        return np.asarray(np.mean(list(map(_best_accuracy, self._labellings, layouts)), axis=0))
+
+
+def _best_accuracy(labellings: Int[np.ndarray, "labellings images"], votes: Votes) -> np.ndarray:
+    _, images, positions = votes.shape
+    hits = np.zeros((len(labellings), positions), np.float32)
+    for label, named in enumerate(votes):
+        voting = named.any(0)  # most positions only ever say ⊥
+        hits[:, voting] += (labellings == label).astype(np.float32) @ named[:, voting]
+    return np.asarray((hits.max(1).astype(np.float64) + TIE_BREAK * hits.std(1, dtype=np.float64) / images) / images)
+
+
+@dataclass(frozen=True, kw_only=True)
+class Evidence:
+    """What is known of one component's layers, from one seed or pooled over several."""
+
+    statistic: Float[np.ndarray, " layers"]
+    draws: Float[np.ndarray, "layers permutations"]
+    max_acc: Float[np.ndarray, " layers"]
+    ci_low: Float[np.ndarray, " layers"]
+    chance: float
+    floor: float
+    fewest_train: int
+    """Training images of the rarest class."""
+    fewest_test: int
+    test_images: int
+
+
+def judge(evidence: Evidence) -> tuple[Float[np.ndarray, " layers"], list[str]]:
+    """Each layer's p-value, corrected for all layers and positions, and its verdict."""
+    layers = len(evidence.statistic)
+    if min(evidence.fewest_train, evidence.fewest_test) < MIN_PER_CLASS or evidence.test_images < MIN_TEST_IMAGES:
+        return np.full(layers, np.nan), [NOT_ENOUGH_DATA] * layers
+    luckiest = evidence.draws.max(0)
+    p_values = (1 + (luckiest >= evidence.statistic[:, None] - 1e-12).sum(1)) / (1 + len(luckiest))
+    decodable = (p_values <= ALPHA) & (evidence.max_acc > evidence.chance)
+    if evidence.floor > evidence.chance:
+        # A probe that has learnt only the shortcut is significant, and lands above the floor half the time.
+        widening = ndtri(1 - ALPHA / layers) / ndtri(UPPER_TAIL)
+        decodable &= evidence.max_acc - widening * (evidence.max_acc - evidence.ci_low) > evidence.floor
+    return p_values, [DECODABLE if found else NOT_DECODABLE for found in decodable]

@@ -1,0 +1,127 @@
+"""Pooling jobs that differ in their seed and in nothing else."""
+
+import numpy as np
+import pandas as pd
+
+from ..errors import UsageError
+from ..probing.intervals import t_interval
+from ..probing.verdict import DECODABLE, Evidence, judge
+from .results import Results, is_incidental
+from .settings import setting_texts
+
+MIN_SEEDS_FOR_T_INTERVAL = 3
+MAIN_SERIES = "probe"
+
+_GROUP = ["group", "model", "aspect", "layout"]
+_FRAMES = {  # what names a row, and the score that `ci_low` and `ci_high` belong to
+    "layers": (["component", "layer"], "max_acc"),
+    "baselines": (["baseline", "component", "layer"], "max_acc"),
+    "ladder": (["rung", "shuffled", "place", "component", "layer"], "max_acc"),
+    "vqa": (["condition"], "accuracy"),
+    "knows": ([], "probe"),
+    "twins": (["site", "layer", "region"], "recovered"),
+    "knockout": (["source", "region", "first_layer", "last_layer"], "drop"),
+    "dose": (["k", "condition"], "accuracy"),
+}
+_COUNTS = ("images", "pairs", "undecided")
+
+
+def ladder_series(rung: str, *, shuffled: bool) -> str:
+    """The name of a rung's rows in `nulls`."""
+    return f"{rung}/{'shuffled' if shuffled else 'true'}"
+
+
+def seed_groups(jobs: pd.DataFrame) -> "pd.Series[str]":
+    """A group takes the id of its job with the lowest seed.
+
+    Jobs with equal settings and equal seeds differ in something unseen, such as an aspect's code. `variant`
+    tells them apart, so they are never pooled.
+    """
+    ordered = jobs.sort_values(["seed", "job"])
+    decisive = [name for name in jobs if name == "variant" or not (name in ("job", "seed") or is_incidental(name))]
+    settings = setting_texts(ordered[decisive])
+    groups = ordered["job"].groupby([settings[name] for name in settings]).transform("first")
+    return pd.Series(groups.to_numpy(), ordered["job"], name="group").reindex(jobs["job"])
+
+
+def pooled(results: Results, name: str) -> pd.DataFrame:
+    if name not in _FRAMES:
+        raise UsageError(f"pooled takes {', '.join(_FRAMES)}; got {name!r}")
+    keys, headline = _FRAMES[name]
+    frame: pd.DataFrame = getattr(results, name)
+    frame = frame.assign(group=frame["job"].map(results.groups)).drop(columns=["job", "seed"])
+    table = _combine(frame, [*_GROUP, *keys], headline)
+    if "verdict" in table and len(table):
+        _judge_again(table, results.nulls.assign(group=results.nulls["job"].map(results.groups)))
+    return table
+
+
+def _combine(frame: pd.DataFrame, keys: list[str], headline: str) -> pd.DataFrame:
+    """Seeds count equally. Their intervals' arms add in quadrature (Zou and Donner's MOVER)."""
+    if frame.empty:
+        return frame.assign(seeds=0, seed_ci_low=np.nan, seed_ci_high=np.nan)
+    rows = frame.groupby(keys, dropna=False, sort=False).ngroup()
+    by_row = frame.groupby(rows)
+    table = frame[~rows.duplicated()].reset_index(drop=True)
+    for column in frame.columns.difference(keys):
+        values = frame[column]
+        if column in _COUNTS:
+            table[column] = by_row[column].sum()
+        elif column.endswith(("ci_low", "ci_high")):
+            name, _, side = column.rpartition("ci_")
+            centre = frame[name.rstrip("_") if name not in ("", "layout_") else headline].astype(float)
+            arm = ((values.astype(float) - centre) ** 2).groupby(rows).sum(min_count=1) ** 0.5
+            sign = -1 if side == "low" else 1
+            table[column] = centre.groupby(rows).mean() + sign * arm / centre.groupby(rows).count()
+        elif values.dtype.kind == "f":
+            table[column] = by_row[column].mean()
+        elif column == "note":
+            table[column] = by_row[column].agg(lambda notes: "; ".join(dict.fromkeys(filter(None, notes.dropna()))))
+        else:
+            table[column] = table[column].where(by_row[column].nunique() <= 1)
+    scores = frame[headline].astype(float).dropna().groupby(rows)
+    table = table.assign(
+        seeds=scores.count().reindex(table.index, fill_value=0), seed_ci_low=np.nan, seed_ci_high=np.nan
+    )
+    if headline in ("max_acc", "accuracy", "probe"):
+        for row in table.index[table["seeds"] >= MIN_SEEDS_FOR_T_INTERVAL]:
+            across = t_interval(scores.get_group(row).to_numpy())
+            table.loc[row, ["seed_ci_low", "seed_ci_high"]] = across.low, across.high
+    return table
+
+
+def _judge_again(table: pd.DataFrame, nulls: pd.DataFrame) -> None:
+    """Each seed's labels were shuffled independently, so the mean of their n-th draws is a draw of the mean."""
+    series = table.get("baseline", pd.Series(MAIN_SERIES, table.index))
+    if "rung" in table:
+        names = [ladder_series(r, shuffled=s) for r, s in zip(table["rung"], table["shuffled"], strict=True)]
+        series = pd.Series(names, table.index).where(table["place"].isna())
+    draws_of = nulls.groupby(["group", "series", "component"])
+    for key, rows in table[table["seeds"] > 1].groupby(["group", series, "component"]):
+        rows, own = rows.sort_values("layer"), draws_of.get_group(key)
+        by_layer = own.groupby("layer")
+        evidence = Evidence(
+            statistic=by_layer["statistic"].mean().to_numpy(),
+            draws=np.stack([np.mean(list(draws), axis=0) for _, draws in by_layer["draws"]]),
+            max_acc=rows["max_acc"].to_numpy(),
+            ci_low=rows["ci_low"].to_numpy(),
+            chance=rows["chance"].max(),
+            floor=rows["floor"].max(),
+            fewest_train=own["fewest_train"].min(),
+            fewest_test=by_layer["fewest_test"].sum().min(),
+            test_images=rows["images"].min(),
+        )
+        table.loc[rows.index, "p_value"], table.loc[rows.index, "verdict"] = judge(evidence)
+
+
+def verdicts(layers: pd.DataFrame) -> pd.DataFrame:
+    """From pooled `layers`. The scores are those of the peak layer."""
+    keys = [*_GROUP, "component"]
+    scores = ["max_acc", "ci_low", "ci_high", "chance", "floor", "images", "seeds"]
+    rows = []
+    for key, own in layers.groupby(keys, sort=False):
+        peak, decodable = own.iloc[int(own["max_acc"].argmax())], own[own["verdict"] == DECODABLE]
+        verdict = DECODABLE if len(decodable) else peak["verdict"]
+        rows.append((*key, verdict, decodable["layer"].min(), own["p_value"].min(), peak["layer"], *peak[scores]))
+    table = pd.DataFrame(rows, columns=[*keys, "verdict", "first_layer", "p_value", "peak_layer", *scores])
+    return table.astype({"first_layer": "Int16"})
