@@ -11,8 +11,34 @@ defaults:
 data:
   per_class: 100 # diagrams per class, for training and in each test layout
   layouts: 5 # test layouts
+  manifest: null # your own images in place of drawn ones, with the question to ask of them
+  question: null
+  test_share: 0.3 # of your images, if the manifest has no split
 seed: 0
-stages: [probe, vqa, intervene, report]
+stages: [probe, vqa, intervene, report] # also: audit, twins, knockout, dose, export, export_data
+baselines: [] # shuffled, pixels, random_weights, no_absent, blank
+
+diagram:
+  targets: [A, B]
+  nodes: 5
+  edges: null # null: the aspect's own number
+render:
+  palette: null # null: the paper's eight colours
+  line_scale: 1.0
+  arrow_scale: 1.0
+
+audit: # the job's sets are extended to these sizes, so that a floor is not noise
+  min_train: 1000
+  min_test: 4000
+twins:
+  pairs: 100
+  layer_step: 1
+  min_difference: 0.1 # in logits. The model does not tell closer twins apart
+knockout:
+  images: 200
+  window: 5 # blocks
+dose:
+  shares: [0.004, 0.016, 0.0625, 0.25] # of the patches
 
 prompt:
   template: "{question}\nChoices: {choices}.\nAnswer with one of the choices."

@@ -34,7 +34,7 @@ class AspectConfig:
     _target_: str = MISSING
     name: str = MISSING
     question: str = MISSING
-    labels: list[str] = MISSING
+    labels: list[str] | None = None
     choices: dict[str, str] = field(default_factory=dict)
     aliases: dict[str, list[str]] = field(default_factory=dict)
     options: dict[str, Any] = field(default_factory=dict)
@@ -57,6 +57,47 @@ class ComponentConfig:
 class DataConfig:
     per_class: int = MISSING
     layouts: int = MISSING
+    manifest: str | None = None
+    question: str | None = None
+    test_share: float = MISSING
+
+
+@dataclass
+class DiagramConfig:
+    targets: list[str] = MISSING
+    nodes: int = MISSING
+    edges: int | None = None
+
+
+@dataclass
+class RenderConfig:
+    palette: list[str] | None = None
+    line_scale: float = MISSING
+    arrow_scale: float = MISSING
+
+
+@dataclass
+class AuditConfig:
+    min_train: int = MISSING
+    min_test: int = MISSING
+
+
+@dataclass
+class TwinsConfig:
+    pairs: int = MISSING
+    layer_step: int = MISSING
+    min_difference: float = MISSING
+
+
+@dataclass
+class KnockoutConfig:
+    images: int = MISSING
+    window: int = MISSING
+
+
+@dataclass
+class DoseConfig:
+    shares: list[float] = MISSING
 
 
 @dataclass
@@ -81,9 +122,16 @@ class Config:
     component: ComponentConfig = field(default_factory=ComponentConfig)
     probe: Any = MISSING  # each recipe has its own keys, and checks them when it is built
     data: DataConfig = field(default_factory=DataConfig)
+    diagram: DiagramConfig = field(default_factory=DiagramConfig)
+    render: RenderConfig = field(default_factory=RenderConfig)
+    audit: AuditConfig = field(default_factory=AuditConfig)
+    twins: TwinsConfig = field(default_factory=TwinsConfig)
+    knockout: KnockoutConfig = field(default_factory=KnockoutConfig)
+    dose: DoseConfig = field(default_factory=DoseConfig)
     prompt: PromptConfig = field(default_factory=PromptConfig)
     seed: int = MISSING
     stages: list[str] = MISSING
+    baselines: list[str] = MISSING
     results_dir: str = MISSING
     device: str | None = None
     dtype: str | None = None
