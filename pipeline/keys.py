@@ -12,7 +12,7 @@ from .. import data_gen
 from .job import Job
 
 # Raise it with any change to the numbers that extraction, probes, answers or interventions give.
-METHOD_VERSION = 1
+METHOD_VERSION = 2
 # Raise this one instead if only parsing or statistics change: tables are then rebuilt without a model.
 TABLES_VERSION = 1
 

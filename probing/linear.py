@@ -13,8 +13,8 @@ from .lbfgs import Point, minimise
 from .logistic import LogisticObjective
 from .probe import Examples, Probe
 
-ONE_POSITION_PENALTIES = (1e1, 1e0, 1e-1, 1e-2, 1e-3, 1e-4, 1e-5)
-SHARED_PENALTIES = ONE_POSITION_PENALTIES[2:]  # these have far more rows than features
+LIKELIHOOD_PENALTIES = (1e1, 1e0, 1e-1, 1e-2, 1e-3, 1e-4, 1e-5)
+ACCURACY_PENALTIES = LIKELIHOOD_PENALTIES[2:]  # under stronger ones a probe names only the commonest class, ⊥
 PATIENCE = 2
 TOLERANCE = 1e-5
 SEARCH_TOLERANCE = 1e-4
@@ -46,7 +46,8 @@ def fit_probe(
     examples = Examples.of(x, y, per_position=per_position, device=device)
     objective = LogisticObjective(examples)
     if l2 is None:
-        penalties, start = _search_penalty(objective, examples.held_out(seed))
+        by_accuracy = per_position or objective.positions > 1
+        penalties, start = _search_penalty(objective, examples.held_out(seed), by_accuracy=by_accuracy)
     else:
         penalties, start = torch.full((len(examples.x),), l2, device=examples.device), objective.prior()
     everything = torch.ones_like(examples.y, dtype=torch.bool)
@@ -54,13 +55,12 @@ def fit_probe(
     return objective.probe(minimise(evaluate, start, tolerance, active=penalties > 0), penalties)
 
 
-def _search_penalty(objective: LogisticObjective, held_out: Tensor) -> tuple[Tensor, Point]:
+def _search_penalty(objective: LogisticObjective, held_out: Tensor, *, by_accuracy: bool) -> tuple[Tensor, Point]:
     """Walk from strong penalties to weak ones, each fit starting from the last."""
-    shared = objective.positions > 1
     penalties, score_of = (
-        (SHARED_PENALTIES, _balanced_accuracy) if shared else (ONE_POSITION_PENALTIES, _log_likelihood)
+        (ACCURACY_PENALTIES, _balanced_accuracy) if by_accuracy else (LIKELIHOOD_PENALTIES, _log_likelihood)
     )
-    patience = len(penalties) if shared else PATIENCE  # accuracy can lie flat before it rises
+    patience = len(penalties) if by_accuracy else PATIENCE  # accuracy can lie flat before it rises
     images = held_out.nonzero()[:, 0]
     point = best_point = objective.prior()
     best_score = torch.full((len(point),), -inf, device=point.device)
@@ -83,7 +83,7 @@ def _log_likelihood(logits: Logits, one_hot: OneHot) -> Tensor:
 
 
 def _balanced_accuracy(logits: Logits, one_hot: OneHot) -> Tensor:
-    """For shared probes. Most positions know nothing, so the likelihood would choose a probe that never answers."""
+    """Where there are positions, most know little, so the likelihood would choose a probe that never answers."""
     right = (logits.argmax(1) == one_hot.argmax(0)[:, None]).float().mean(2)
     present = one_hot[one_hot.any(1)]
     return (right @ (present / present.sum(1, keepdim=True)).T).mean(1)
