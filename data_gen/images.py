@@ -9,30 +9,51 @@ def letterbox(image: Image.Image, size: tuple[int, int]) -> Image.Image:
 
     An upright, opaque RGB image of that size is returned as it is.
     """
-    width, height = size
-    if min(width, height, *image.size) < 1:
+    if min(*size, *image.size) < 1:
         raise ValueError(f"cannot fit an image of size {image.size} into {size}")
-    if image.getexif().get(ExifTags.Base.Orientation, 1) != 1:
-        image = ImageOps.exif_transpose(image)
-    image = _opaque_rgb(image)
-    if image.size == (width, height):
+    image = upright_rgb(image)
+    if image.size == tuple(size):
         return image
-    scale = min(width / image.width, height / image.height)
-    fitted = max(1, round(image.width * scale)), max(1, round(image.height * scale))
-    canvas = Image.new("RGB", (width, height), "white")
-    corner = (width - fitted[0]) // 2, (height - fitted[1]) // 2
-    canvas.paste(image.resize(fitted, Image.Resampling.LANCZOS), corner)
+    left, top, width, height = fitted_frame(image.size, size)
+    canvas = Image.new("RGB", size, "white")
+    canvas.paste(image.resize((width, height), Image.Resampling.LANCZOS), (left, top))
     return canvas
 
 
-def _opaque_rgb(image: Image.Image) -> Image.Image:
-    if image.mode.startswith("I"):
-        # Pillow's own conversion clips 16-bit values at 255, which turns nearly everything white.
-        values = np.asarray(image)
-        grey = np.round(values.clip(0, 65535) / 257).astype(np.uint8)
-        if "transparency" in image.info:
-            grey[values == image.info["transparency"]] = 255
-        image = Image.fromarray(grey)
+def fitted_frame(source: tuple[int, int], size: tuple[int, int]) -> tuple[int, int, int, int]:
+    """Where `letterbox` puts an upright image of size `source`: left, top, width and height in pixels."""
+    scale = min(size[0] / source[0], size[1] / source[1])
+    width, height = (max(1, round(side * scale)) for side in source)
+    return (size[0] - width) // 2, (size[1] - height) // 2, width, height
+
+
+def upright_rgb(image: Image.Image) -> Image.Image:
+    """`image` as a viewer shows it on white paper: turned as its EXIF data says, opaque, and in 8-bit RGB."""
+    tags = image.getexif()
+    if tags.get(ExifTags.Base.Orientation, 1) != 1:
+        image = ImageOps.exif_transpose(image)
+    if image.mode.startswith(("I", "F")):
+        image = _eight_bit_grey(image, inverted=tags.get(ExifTags.Base.PhotometricInterpretation) == 0)
     if image.has_transparency_data:
         image = Image.alpha_composite(Image.new("RGBA", image.size, "white"), image.convert("RGBA"))
     return image if image.mode == "RGB" else image.convert("RGB")
+
+
+def _eight_bit_grey(image: Image.Image, *, inverted: bool) -> Image.Image:
+    """Pillow's own conversion clips at 255, which turns 16-bit images white and leaves floats from 0 to 1 black.
+
+    At these depths it also ignores a TIFF's note that 0 means white (`inverted`).
+    """
+    values = np.array(image, dtype=np.float32)
+    blank = np.isnan(values) | (values == image.info.get("transparency", np.nan))
+    values[blank] = 0
+    white = 65535.0
+    if not image.mode.startswith("I;16"):
+        # Floats and 32-bit integers state no range. The factor of 2 allows for a resampling filter's overshoot.
+        top = float(values.max(where=np.isfinite(values), initial=0))
+        white = next((usual for usual in (1.0, 255.0, 65535.0) if top <= 2 * usual), top)
+    grey = np.round(values.clip(0, white) * (255 / white)).astype(np.uint8)
+    if inverted:
+        grey = 255 - grey
+    grey[blank] = 255
+    return Image.fromarray(grey)
