@@ -3,13 +3,13 @@
 from .aspect import Aspect
 from .dataset import Dataset, Sample
 from .diagram import Diagram, Edge, Node
-from .graphs import random_graph
 from .images import letterbox
 from .layouts import Layout
 from .question import Question
 from .regions import REGIONS
 from .scene import Scene
 from .splits import evaluation_set, train_set
+from .stimulus import Stimulus
 
 # Part of every result's key. Raise it with any change to what is sampled or how it is drawn.
 VERSION = 2
@@ -26,8 +26,8 @@ __all__ = [
     "Question",
     "Sample",
     "Scene",
+    "Stimulus",
     "evaluation_set",
     "letterbox",
-    "random_graph",
     "train_set",
 ]

@@ -11,6 +11,7 @@ from PIL import Image
 
 from .diagram import Diagram
 from .regions import region_map
+from .stimulus import DEFAULT_STIMULUS, Stimulus
 
 
 class Sample(ABC):
@@ -43,6 +44,7 @@ class DrawnSample(Sample):
     Attributes:
         target_nodes: The letters that the question names.
         target_edge: Whether the question is about the place between them.
+        stimulus: The palette and the sizes to draw it with.
     """
 
     diagram: Diagram
@@ -51,15 +53,23 @@ class DrawnSample(Sample):
     size: int
     target_nodes: tuple[str, ...] = ()
     target_edge: bool = False
+    stimulus: Stimulus = DEFAULT_STIMULUS
 
     @property
     def image(self) -> Image.Image:
         from .render import render  # cairo and fontTools load only when something is drawn
 
-        return render(self.diagram, self.size)
+        return render(self.diagram, self.size, self.stimulus)
 
     def regions(self, rows: int, cols: int) -> NDArray[np.uint8]:
-        return region_map(self.diagram, rows, cols, target_nodes=self.target_nodes, target_edge=self.target_edge)
+        return region_map(
+            self.diagram,
+            rows,
+            cols,
+            target_nodes=self.target_nodes,
+            target_edge=self.target_edge,
+            stimulus=self.stimulus,
+        )
 
 
 class Dataset(Sequence[Sample]):

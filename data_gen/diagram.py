@@ -1,9 +1,12 @@
 """Diagrams as plain, immutable data."""
 
 from dataclasses import dataclass, replace
-from typing import Any, TypeVar
+from typing import TYPE_CHECKING, Any, TypeVar
 
-from .style import COLORS, EDGE_STYLES, SHAPES
+from .style import EDGE_STYLES, SHAPES
+
+if TYPE_CHECKING:
+    import networkx as nx
 
 
 @dataclass(frozen=True)
@@ -17,8 +20,8 @@ class Node:
     y: float
 
     def __post_init__(self) -> None:
-        if self.color not in COLORS or self.shape not in SHAPES:
-            raise ValueError(f"cannot draw a node of colour {self.color!r} and shape {self.shape!r}")
+        if self.shape not in SHAPES:
+            raise ValueError(f"cannot draw a node of shape {self.shape!r}")
 
 
 @dataclass(frozen=True)
@@ -31,8 +34,8 @@ class Edge:
     style: str
 
     def __post_init__(self) -> None:
-        if self.color not in COLORS or self.style not in EDGE_STYLES:
-            raise ValueError(f"cannot draw an edge of colour {self.color!r} and style {self.style!r}")
+        if self.style not in EDGE_STYLES:
+            raise ValueError(f"cannot draw an edge of style {self.style!r}")
 
     def joins(self, first: int, second: int) -> bool:
         """Whether this edge runs between the two nodes, either way."""
@@ -48,10 +51,28 @@ class Diagram:
 
     def __post_init__(self) -> None:
         # Two arrows between one pair would be drawn on top of each other and hide part of the label.
-        pairs = [(edge.source, edge.target) for edge in self.edges]
+        pairs = list(self.pairs)
         distinct = {frozenset(pair) for pair in pairs if pair[0] != pair[1]}
         if len(distinct) < len(pairs) or not all(0 <= end < len(self.nodes) for p in pairs for end in p):
             raise ValueError(f"edges must join distinct pairs of the {len(self.nodes)} nodes, got {pairs}")
+
+    @property
+    def pairs(self) -> tuple[tuple[int, int], ...]:
+        """Each edge's (source, target)."""
+        return tuple((edge.source, edge.target) for edge in self.edges)
+
+    def edge_between(self, first: int, second: int) -> Edge | None:
+        """The edge that runs between the two nodes, either way, or None."""
+        return next((edge for edge in self.edges if edge.joins(first, second)), None)
+
+    def to_networkx(self) -> "nx.DiGraph[int]":
+        """The diagram as a graph on the nodes' indexes, with the fields of nodes and edges as attributes."""
+        import networkx as nx  # slow to load, and most diagrams never need it
+
+        graph: nx.DiGraph[int] = nx.DiGraph()
+        graph.add_nodes_from((index, vars(node)) for index, node in enumerate(self.nodes))
+        graph.add_edges_from((edge.source, edge.target, vars(edge)) for edge in self.edges)
+        return graph
 
     def find(self, name: str) -> int | None:
         """The index of the first node that reads `name`, or None."""

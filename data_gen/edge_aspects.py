@@ -1,19 +1,47 @@
 """Aspects of nodes A and B together."""
 
+from abc import abstractmethod
 from functools import cached_property
-from itertools import combinations
+
+import numpy as np
+from numpy.typing import NDArray
 
 from .aspect import Aspect
 from .diagram import Diagram
-from .graphs import OTHER_PAIRS, A, B, DegreeMatcher, Graph, all_graphs, random_graph
+from .graphs import A, B, GraphTable, all_graphs
+from .matching import Matcher
 from .scene import Scene, distinct_values, shuffled
-from .style import COLORS, EDGE_STYLES
+from .style import EDGE_STYLES
 
 
-class _EdgeProperty(Aspect):
+class _PairAspect(Aspect):
+    target_nodes: tuple[str, ...] = ("A", "B")
+
+    def label_of(self, diagram: Diagram) -> str | None:
+        targets = self.find_targets(diagram)
+        return self._label_between(diagram, *targets) if targets else None
+
+    @abstractmethod
+    def _label_between(self, diagram: Diagram, a: int, b: int) -> str | None: ...
+
+    def _check_settings(self) -> None:
+        super()._check_settings()
+        if self.edges >= self.stimulus.max_edges:
+            self._refuse(f"needs diagrams in which two nodes are not joined, which {self._size} never leave")
+
+    @property
+    def _size(self) -> str:
+        return f"{self.stimulus.nodes} nodes with diagram.edges={self.edges}"
+
+    def _match(self, graphs: GraphTable, classes: NDArray[np.bool_]) -> Matcher:
+        if not (matcher := Matcher(graphs, classes, graphs.degrees())):
+            self._refuse(f"on {self._size}, the degrees would always give the label away")
+        return matcher
+
+
+class _EdgeProperty(_PairAspect):
     """A question that presumes an edge between A and B, so that it has no answer without one."""
 
-    target_nodes = ("A", "B")
     target_edge = True
 
     def sample_absent(self, label: str, scene: Scene) -> Diagram:
@@ -21,37 +49,62 @@ class _EdgeProperty(Aspect):
             return super().sample_absent(label, scene)
         # Moving the letters, not the edge, leaves everything else just as in a labelled diagram.
         diagram = self.sample(label, scene)
-        pairs = combinations(range(len(diagram.nodes)), 2)
-        unjoined = [pair for pair in pairs if not any(edge.joins(*pair) for edge in diagram.edges)]
-        moved = dict(zip(shuffled(scene.rng, unjoined)[0], shuffled(scene.rng, "AB"), strict=True))
+        unjoined = [pair for pair in scene.pairs if diagram.edge_between(*pair) is None]
+        moved = dict(zip(shuffled(scene.rng, unjoined)[0], shuffled(scene.rng, self.target_nodes), strict=True))
         others = iter(node.name for node in diagram.nodes if node.name not in self.target_nodes)
         return diagram.with_nodes("name", [moved.get(i) or next(others) for i in range(len(diagram.nodes))])
+
+    def _with_edge_ab(self, scene: Scene) -> tuple[Diagram, int]:
+        """A diagram of which one edge joins A and B, and that edge's index."""
+        ab = scene.random_graph(1, among=((A, B),))
+        diagram = scene.connect(ab + scene.random_graph(self.edges - 1, among=scene.pairs[1:]))
+        return diagram, next(index for index, edge in enumerate(diagram.edges) if edge.joins(A, B))
 
 
 class EdgeColor(_EdgeProperty):
     """The colour of AB, which no other edge shares."""
 
-    drawable = tuple(COLORS)
+    @cached_property
+    def drawable(self) -> tuple[str, ...]:
+        return tuple(self.colors)
 
     def sample(self, label: str, scene: Scene) -> Diagram:
-        diagram, ab = _with_edge_ab(scene)
-        colors = distinct_values(scene.rng, label, at=ab, count=5, labels=self.labels, among=COLORS)
+        diagram, ab = self._with_edge_ab(scene)
+        colors = distinct_values(scene.rng, label, at=ab, count=self.edges, labels=self.labels, among=self.colors)
         return diagram.with_edges("color", colors)
+
+    def _label_between(self, diagram: Diagram, a: int, b: int) -> str | None:
+        edge = diagram.edge_between(a, b)
+        return edge.color if edge else None
+
+    def _check_settings(self) -> None:
+        super()._check_settings()
+        if len(self.colors) < self.edges:
+            self._refuse(f"needs a colour for each of {self.edges} edges, but render.palette has {len(self.colors)}")
 
 
 class EdgeStyle(_EdgeProperty):
-    """Whether AB is solid or dashed. One to four of the five edges are dashed, whatever the label."""
+    """Whether AB is solid or dashed. Some but not all of the edges are dashed, as many whatever the label."""
 
     drawable = EDGE_STYLES
 
     def sample(self, label: str, scene: Scene) -> Diagram:
-        dashed = int(scene.shared_rng.integers(1, 5))
-        diagram, ab = _with_edge_ab(scene)
-        styles = ["dashed"] * dashed + ["solid"] * (5 - dashed)
+        dashed = int(scene.shared_rng.integers(1, self.edges))
+        diagram, ab = self._with_edge_ab(scene)
+        styles = ["dashed"] * dashed + ["solid"] * (self.edges - dashed)
         styles.remove(label)
         styles = shuffled(scene.rng, styles)
         styles.insert(ab, label)
         return diagram.with_edges("style", styles)
+
+    def _label_between(self, diagram: Diagram, a: int, b: int) -> str | None:
+        edge = diagram.edge_between(a, b)
+        return edge.style if edge else None
+
+    def _check_settings(self) -> None:
+        super()._check_settings()
+        if self.edges < len(EDGE_STYLES):
+            self._refuse(f"needs an edge of each style, got diagram.edges={self.edges}")
 
 
 class EdgeDirection(_EdgeProperty):
@@ -65,67 +118,66 @@ class EdgeDirection(_EdgeProperty):
     link_labels = (None, "forward", "backward")
 
     @cached_property
-    def _matcher(self) -> DegreeMatcher:
-        return DegreeMatcher(all_graphs(5), _direction)
+    def _matcher(self) -> Matcher:
+        graphs = all_graphs(self.stimulus.nodes, self.edges)
+        joined = graphs.select(graphs.joins(A, B))
+        return self._match(joined, joined.has(A, B))
 
     def sample(self, label: str, scene: Scene) -> Diagram:
         if scene.training:
-            return scene.connect(self._matcher.draw(label, scene.rng, degrees_rng=scene.shared_rng))
+            return scene.connect(self._matcher.draw(label == "forward", scene.rng, group_rng=scene.shared_rng))
         ab = (A, B) if label == "forward" else (B, A)
-        return scene.connect([ab, *random_graph(scene.rng, 4, among=OTHER_PAIRS)])
+        return scene.connect([ab, *scene.random_graph(self.edges - 1, among=scene.pairs[1:])])
+
+    def _label_between(self, diagram: Diagram, a: int, b: int) -> str | None:
+        edge = diagram.edge_between(a, b)
+        return None if edge is None else "forward" if edge.source == a else "backward"
 
 
-class EdgeExistence(Aspect):
+class EdgeExistence(_PairAspect):
     """Whether an edge joins A and B, either way. Training and testing differ as for `EdgeDirection`."""
 
-    target_nodes = ("A", "B")
     target_edge = True
     drawable = ("exist", "not exist")
     link_labels = ("not exist", "exist", "exist")
 
     @cached_property
-    def _matcher(self) -> DegreeMatcher:
-        return DegreeMatcher(all_graphs(5), lambda graph: "exist" if _direction(graph) else "not exist")
+    def _matcher(self) -> Matcher:
+        graphs = all_graphs(self.stimulus.nodes, self.edges)
+        return self._match(graphs, graphs.joins(A, B))
 
     def sample(self, label: str, scene: Scene) -> Diagram:
         if scene.training:
-            return scene.connect(self._matcher.draw(label, scene.rng, degrees_rng=scene.shared_rng))
-        # With five edges in all, as in training, the number of other edges would be the label.
-        others = random_graph(scene.rng, int(scene.rng.integers(4, 6)), among=OTHER_PAIRS)
-        ab = random_graph(scene.rng, 1, among=((A, B),)) if label == "exist" else ()
+            return scene.connect(self._matcher.draw(label == "exist", scene.rng, group_rng=scene.shared_rng))
+        # With a fixed number of edges in all, as in training, the number of other edges would be the label.
+        others = scene.random_graph(int(scene.rng.integers(self.edges - 1, self.edges + 1)), among=scene.pairs[1:])
+        ab = scene.random_graph(1, among=((A, B),)) if label == "exist" else ()
         return scene.connect(others + ab)
 
+    def _label_between(self, diagram: Diagram, a: int, b: int) -> str | None:
+        return "exist" if diagram.edge_between(a, b) else "not exist"
 
-class MultiHopPath(Aspect):
-    """Whether arrows lead from A to B, which are never joined directly. Degrees match across classes."""
 
-    target_nodes = ("A", "B")
+class MultiHopPath(_PairAspect):
+    """Whether arrows lead from A to B. If an edge joins them, the question is not about several hops: ⊥."""
+
     drawable = ("exist", "not exist")
+    extra_edges = 1
     defined_by = ("other_edges",)
 
     @cached_property
-    def _matcher(self) -> DegreeMatcher:
-        return DegreeMatcher(all_graphs(6), _path)
+    def _matcher(self) -> Matcher:
+        graphs = all_graphs(self.stimulus.nodes, self.edges)
+        apart = graphs.select(~graphs.joins(A, B))
+        return self._match(apart, apart.reaches(A, B))
 
     def sample(self, label: str, scene: Scene) -> Diagram:
-        return scene.connect(self._matcher.draw(label, scene.rng, degrees_rng=scene.shared_rng))
+        return scene.connect(self._matcher.draw(label == "exist", scene.rng, group_rng=scene.shared_rng))
 
-
-def _with_edge_ab(scene: Scene) -> tuple[Diagram, int]:
-    """A diagram with five edges of which one joins A and B, and that edge's index."""
-    graph = random_graph(scene.rng, 1, among=((A, B),)) + random_graph(scene.rng, 4, among=OTHER_PAIRS)
-    diagram = scene.connect(graph)
-    return diagram, next(index for index, edge in enumerate(diagram.edges) if edge.joins(A, B))
-
-
-def _direction(graph: Graph) -> str | None:
-    return "forward" if (A, B) in graph else "backward" if (B, A) in graph else None
-
-
-def _path(graph: Graph) -> str | None:
-    if _direction(graph):
-        return None
-    reached = {A}
-    while new := {target for source, target in graph if source in reached} - reached:
-        reached |= new
-    return "exist" if B in reached else "not exist"
+    def _label_between(self, diagram: Diagram, a: int, b: int) -> str | None:
+        if diagram.edge_between(a, b):
+            return None
+        reached = {a}
+        while new := {target for source, target in diagram.pairs if source in reached} - reached:
+            reached |= new
+        return "exist" if b in reached else "not exist"

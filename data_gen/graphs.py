@@ -1,54 +1,87 @@
-"""Every graph with a given number of edges, and exact sampling from them without rejection."""
+"""Graphs as pairs of node indexes: drawing one at random, and tables of them all."""
 
-from collections import defaultdict
-from collections.abc import Callable, Sequence
-from functools import cache
-from itertools import combinations, product
+from functools import cache, lru_cache
+from itertools import combinations
 
 import numpy as np
-
-from .style import NODE_COUNT
+from numpy.typing import NDArray
 
 Graph = tuple[tuple[int, int], ...]  # (source, target) pairs
 
-A, B = 0, 1
-PAIRS = tuple(combinations(range(NODE_COUNT), 2))
-OTHER_PAIRS = tuple(pair for pair in PAIRS if pair != (A, B))
+A, B = 0, 1  # the nodes that read the two target letters
 
 
-def random_graph(rng: np.random.Generator, edges: int, *, among: Graph = PAIRS) -> Graph:
+@cache
+def node_pairs(nodes: int) -> Graph:
+    """Every pair of nodes. The first is (A, B)."""
+    return tuple(combinations(range(nodes), 2))
+
+
+def random_graph(rng: np.random.Generator, edges: int, *, among: Graph) -> Graph:
     """Join `edges` of the node pairs `among`, chosen uniformly, each in a random direction."""
     chosen = (among[index] for index in rng.choice(len(among), edges, replace=False))
     return tuple((u, v) if rng.random() < 0.5 else (v, u) for u, v in chosen)
 
 
-@cache
-def all_graphs(edges: int) -> tuple[Graph, ...]:
-    """All graphs with exactly `edges` edges: 8,064 with five and 13,440 with six."""
-    both_ways = [(pair, pair[::-1]) for pair in PAIRS]
-    return tuple(graph for pairs in combinations(both_ways, edges) for graph in product(*pairs))
+class GraphTable:
+    """Graphs on the same nodes, one integer each, since six nodes have up to three million with one edge count."""
+
+    def __init__(self, nodes: int, codes: NDArray[np.int64]) -> None:
+        self.nodes = nodes
+        self.codes = codes
+
+    def __len__(self) -> int:
+        return len(self.codes)
+
+    def __getitem__(self, index: int) -> Graph:
+        code = int(self.codes[index])
+        arrows = (arrow for pair in node_pairs(self.nodes) for arrow in (pair, pair[::-1]))
+        return tuple(arrow for arrow in arrows if code & _bit(self.nodes, *arrow))
+
+    def select(self, which: NDArray[np.bool_] | NDArray[np.intp]) -> "GraphTable":
+        """The graphs at a mask or at indexes."""
+        return GraphTable(self.nodes, self.codes[which])
+
+    def has(self, source: int, target: int) -> NDArray[np.bool_]:
+        """For each graph, whether it has this arrow."""
+        return np.not_equal(self.codes & _bit(self.nodes, source, target), 0)
+
+    def joins(self, first: int, second: int) -> NDArray[np.bool_]:
+        """For each graph, whether an arrow runs between the two nodes, either way."""
+        return self.has(first, second) | self.has(second, first)
+
+    def degree(self, node: int, *, end: int) -> NDArray[np.uint8]:
+        """For each graph, how many arrows have `node` as their source (`end` 0) or target (`end` 1)."""
+        arrows = ((other, node) if end else (node, other) for other in range(self.nodes))
+        return np.bitwise_count(self.codes & sum(_bit(self.nodes, *arrow) for arrow in arrows))
+
+    def degrees(self) -> NDArray[np.int64]:
+        """For each graph, one number that spells out every node's in- and out-degree."""
+        key = np.zeros_like(self.codes)
+        for node in range(self.nodes):
+            key = key << 6 | self.degree(node, end=0) << 3 | self.degree(node, end=1)
+        return key
+
+    def reaches(self, source: int, target: int) -> NDArray[np.bool_]:
+        """For each graph, whether arrows lead from `source` to `target`."""
+        successors = [(self.codes >> node * self.nodes).astype(np.uint8) for node in range(self.nodes)]
+        reached = np.full(len(self), 1 << source, dtype=np.uint8)  # a bit for each node; higher bits mean nothing
+        for _ in range(self.nodes - 1):
+            for node in range(self.nodes):
+                reached |= successors[node] * (reached >> node & 1)
+        return (reached >> target & 1).astype(np.bool_)
 
 
-class DegreeMatcher:
-    """Samples graphs of several classes so that no node's in- or out-degree tells the classes apart.
+@lru_cache(maxsize=2)
+def all_graphs(nodes: int, edges: int) -> GraphTable:
+    """All graphs with exactly `edges` edges: on five nodes, 8,064 with five and 13,440 with six."""
+    both_ways = np.array([[_bit(nodes, u, v), _bit(nodes, v, u)] for u, v in node_pairs(nodes)], dtype=np.int64)
+    chosen = np.array(list(combinations(range(len(both_ways)), edges)))
+    codes = np.zeros((len(chosen), 1), dtype=np.int64)
+    for pair in chosen.T:
+        codes = (codes[:, :, None] | both_ways[pair][:, None, :]).reshape(len(chosen), -1)
+    return GraphTable(nodes, codes.ravel())
 
-    `classify` gives a graph's label, or None to leave the graph out.
-    """
 
-    def __init__(self, graphs: Sequence[Graph], classify: Callable[[Graph], str | None]) -> None:
-        groups: dict[tuple[tuple[int, ...], ...], dict[str, list[Graph]]] = defaultdict(dict)
-        for graph in graphs:
-            if (label := classify(graph)) is not None:
-                # The sorted sources and the sorted targets spell out every out- and in-degree.
-                degrees = tuple(tuple(sorted(ends)) for ends in zip(*graph, strict=True))
-                groups[degrees].setdefault(label, []).append(graph)
-        labels = {label for group in groups.values() for label in group}
-        self._groups = [group for group in groups.values() if len(group) == len(labels)]
-        # Weighting a group by its rarest class keeps any one graph from being drawn too often.
-        self._cumulative = np.cumsum([min(map(len, group.values())) for group in self._groups])
-
-    def draw(self, label: str, rng: np.random.Generator, *, degrees_rng: np.random.Generator) -> Graph:
-        """A graph of class `label`. Its degrees depend on `degrees_rng` alone."""
-        ticket = degrees_rng.integers(self._cumulative[-1])
-        graphs = self._groups[int(np.searchsorted(self._cumulative, ticket, side="right"))][label]
-        return graphs[rng.integers(len(graphs))]
+def _bit(nodes: int, source: int, target: int) -> int:
+    return 1 << source * nodes + target

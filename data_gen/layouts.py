@@ -8,7 +8,7 @@ import numpy as np
 from ..errors import UsageError
 from .options import with_defaults
 from .placement import DECIMALS, MARGIN, Positions, random_positions
-from .style import NODE_COUNT
+from .stimulus import DEFAULT_STIMULUS, Stimulus
 
 
 class Layout:
@@ -21,13 +21,15 @@ class Layout:
     pins_a: ClassVar[bool] = False  # whether node A has one place in all subsets
     default_options: ClassVar[Mapping[str, Any]] = {}
 
-    def __init__(self, *, name: str, options: Mapping[str, Any] | None = None) -> None:
-        self.name = name
+    def __init__(
+        self, *, name: str, options: Mapping[str, Any] | None = None, stimulus: Stimulus = DEFAULT_STIMULUS
+    ) -> None:
+        self.name, self.stimulus = name, stimulus
         self.options = with_defaults(f"layout {name}", options, self.default_options)
 
     def place(self, rng: np.random.Generator) -> Positions:
-        """The centres of nodes A to E, as an array of (x, y) rows."""
-        return random_positions(rng)
+        """The centres of `stimulus.nodes` nodes, the targets first, as an array of (x, y) rows."""
+        return random_positions(rng, self.stimulus.nodes)
 
 
 class RandomLayout(Layout):
@@ -42,8 +44,10 @@ class PinnedLayout(Layout):
     pins_a = True
     default_options: ClassVar[Mapping[str, Any]] = {"x": None, "y": None}
 
-    def __init__(self, *, name: str, options: Mapping[str, Any] | None = None) -> None:
-        super().__init__(name=name, options=options)
+    def __init__(
+        self, *, name: str, options: Mapping[str, Any] | None = None, stimulus: Stimulus = DEFAULT_STIMULUS
+    ) -> None:
+        super().__init__(name=name, options=options, stimulus=stimulus)
         for axis, value in self.options.items():
             if not isinstance(value, int | float) or not MARGIN <= value <= 1 - MARGIN:
                 limits = f"from {MARGIN:.3f} to {1 - MARGIN:.3f}"
@@ -51,13 +55,14 @@ class PinnedLayout(Layout):
         self.place(np.random.default_rng(0))  # refuse a place with no room around it before any long work
 
     def place(self, rng: np.random.Generator) -> Positions:
-        return random_positions(rng, first=(self.options["x"], self.options["y"]))
+        return random_positions(rng, self.stimulus.nodes, first=(self.options["x"], self.options["y"]))
 
 
 class CircleLayout(Layout):
     """Nodes evenly spaced on a circle, which is turned and relettered for each subset."""
 
     def place(self, rng: np.random.Generator) -> Positions:
-        angles = 2 * np.pi * (rng.permutation(NODE_COUNT) + rng.random()) / NODE_COUNT
+        nodes = self.stimulus.nodes
+        angles = 2 * np.pi * (rng.permutation(nodes) + rng.random()) / nodes
         directions: Positions = np.stack([np.cos(angles), np.sin(angles)], axis=1)
         return np.round(0.5 + (0.5 - MARGIN) * directions, DECIMALS)

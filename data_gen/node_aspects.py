@@ -5,60 +5,78 @@ from typing import ClassVar
 
 from .aspect import Aspect
 from .diagram import Diagram
-from .graphs import A, Graph, all_graphs, random_graph
+from .graphs import A, GraphTable, all_graphs
 from .scene import Scene, distinct_values
-from .style import COLORS, NODE_COUNT, SHAPES
 
 
 class _NodeLook(Aspect):
-    target_nodes = ("A",)
+    target_nodes: tuple[str, ...] = ("A",)
+    drawable: tuple[str, ...]
     field: ClassVar[str]
-    drawable: ClassVar[tuple[str, ...]]
+
+    def label_of(self, diagram: Diagram) -> str | None:
+        targets = self.find_targets(diagram)
+        return str(getattr(diagram.nodes[targets[0]], self.field)) if targets else None
 
     def sample(self, label: str, scene: Scene) -> Diagram:
-        values = distinct_values(scene.rng, label, at=A, count=NODE_COUNT, labels=self.labels, among=self.drawable)
-        return scene.connect(random_graph(scene.rng, 5)).with_nodes(self.field, values)
+        values = distinct_values(
+            scene.rng, label, at=A, count=len(scene.nodes), labels=self.labels, among=self.drawable
+        )
+        return scene.connect(scene.random_graph(self.edges)).with_nodes(self.field, values)
 
 
 class NodeColor(_NodeLook):
     """The colour of A, which no other node shares."""
 
     field = "color"
-    drawable = tuple(COLORS)
+
+    @cached_property
+    def drawable(self) -> tuple[str, ...]:
+        return tuple(self.colors)
 
 
 class NodeShape(_NodeLook):
     """The shape of A, in a diagram that has each shape once."""
 
     field = "shape"
-    drawable = tuple(SHAPES)
+
+    @cached_property
+    def drawable(self) -> tuple[str, ...]:
+        return self.stimulus.shapes
 
 
 class _Degree(Aspect):
-    target_nodes = ("A",)
-    drawable = tuple(str(degree) for degree in range(NODE_COUNT))
+    target_nodes: tuple[str, ...] = ("A",)
+    extra_edges = 1
     defined_by = ("degrees", "other_edges")
     end: ClassVar[int]  # which end of a (source, target) pair counts
 
     @cached_property
-    def _graphs(self) -> dict[str, list[Graph]]:
-        by_degree: dict[str, list[Graph]] = {}
-        for graph in all_graphs(6):
-            by_degree.setdefault(str(sum(pair[self.end] == A for pair in graph)), []).append(graph)
-        return by_degree
+    def drawable(self) -> tuple[str, ...]:
+        return tuple(str(degree) for degree in range(min(self.stimulus.nodes - 1, self.edges) + 1))
+
+    @cached_property
+    def _graphs(self) -> dict[str, GraphTable]:
+        graphs = all_graphs(self.stimulus.nodes, self.edges)
+        degrees = graphs.degree(A, end=self.end)
+        return {label: graphs.select(degrees == int(label)) for label in self.drawable}
+
+    def label_of(self, diagram: Diagram) -> str | None:
+        targets = self.find_targets(diagram)
+        return str(sum(pair[self.end] == targets[0] for pair in diagram.pairs)) if targets else None
 
     def sample(self, label: str, scene: Scene) -> Diagram:
         graphs = self._graphs[label]
-        return scene.connect(graphs[scene.rng.integers(len(graphs))])
+        return scene.connect(graphs[int(scene.rng.integers(len(graphs)))])
 
 
 class InDegree(_Degree):
-    """How many of six edges point at A."""
+    """How many edges point at A."""
 
     end = 1
 
 
 class OutDegree(_Degree):
-    """How many of six edges leave A."""
+    """How many edges leave A."""
 
     end = 0

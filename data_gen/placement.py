@@ -7,7 +7,8 @@ import numpy as np
 from numpy.typing import NDArray
 
 from ..errors import UsageError
-from .style import DASH, GAP, HEAD_LENGTH, LINE_WIDTH, NODE_COUNT, NODE_REACH
+from .stimulus import NODE_COUNTS
+from .style import DASH, GAP, HEAD_LENGTH, LINE_WIDTH, NODE_REACH
 
 Positions = NDArray[np.float64]  # (nodes, 2): x and y of each centre
 
@@ -19,22 +20,22 @@ DECIMALS = 4  # short in JSON, and untouched by a platform's last-digit rounding
 
 _CANDIDATES = 512
 _ATTEMPTS = 200
-_PAIRS = {n: np.array(list(combinations(range(n), 2)), dtype=int).reshape(-1, 2).T for n in range(NODE_COUNT)}
+_PAIRS = {n: np.array(list(combinations(range(n), 2)), dtype=int).reshape(-1, 2).T for n in range(max(NODE_COUNTS))}
 
 
-def random_positions(rng: np.random.Generator, *, first: tuple[float, float] | None = None) -> Positions:
+def random_positions(rng: np.random.Generator, nodes: int, *, first: tuple[float, float] | None = None) -> Positions:
     """Draw one legible layout, with node 0 at `first` if that is given."""
     for _ in range(_ATTEMPTS):
         layouts = _points(rng)[:, None] if first is None else np.array([[complex(*first)]])
         # Whole uniform draws almost never pass, so grow many layouts at once and prune after each node.
-        while len(layouts) and layouts.shape[1] < NODE_COUNT:
+        while len(layouts) and layouts.shape[1] < nodes:
             layouts = _extend(layouts[np.arange(_CANDIDATES) % len(layouts)], _points(rng))
         if len(layouts):
             points = layouts[rng.integers(len(layouts))]
             # Nodes placed late fill the gaps; shuffling keeps that from setting any letter apart.
             rng.shuffle(points if first is None else points[1:])
             return np.stack([points.real, points.imag], axis=1)
-    raise UsageError(f"found no legible layout of {NODE_COUNT} nodes with node A at {first or 'any place'}")
+    raise UsageError(f"found no legible layout of {nodes} nodes with the first target at {first or 'any place'}")
 
 
 def _points(rng: np.random.Generator) -> NDArray[np.complex128]:

@@ -1,21 +1,20 @@
 """What a sampler starts from: placed nodes and its sources of randomness."""
 
 from collections.abc import Iterable, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from itertools import cycle
 from typing import TypeVar
 
 import numpy as np
 
+from ..errors import UsageError
 from .diagram import Diagram, Edge, Node
+from .graphs import A, Graph, node_pairs, random_graph
 from .placement import Positions
-from .style import COLORS, EDGE_STYLES, NODE_COUNT, SHAPES
+from .stimulus import Stimulus
+from .style import EDGE_STYLES
 
 T = TypeVar("T")
-
-LETTERS = "ABCDE"
-# Letters for nodes that the question does not name. P and R are left out for looking like B.
-BYSTANDERS = "BCDEFGHKLNSTU"
 
 
 def shuffled(rng: np.random.Generator, items: Iterable[T]) -> list[T]:
@@ -29,7 +28,7 @@ class Scene:
     """The part of one diagram that is settled before its label is looked at.
 
     Attributes:
-        nodes: Five placed nodes with distinct random colours and shapes. They read A to E, except that in
+        nodes: Placed nodes with distinct random colours and shapes. They read A, B, C and so on, except that in
             training an aspect with target nodes gets random letters on all the others.
         spare: A letter that no node reads.
         rng: This diagram's own generator.
@@ -38,7 +37,8 @@ class Scene:
             the statistics need independent diagrams.
         index: The diagram's number within its class.
         training: Whether the diagram is for the training set.
-        pins_a: Whether the layout promises that node 0 reads A.
+        pins_a: Whether the layout promises that node 0 reads the first target letter.
+        stimulus: The `diagram` and `render` settings.
     """
 
     nodes: tuple[Node, ...]
@@ -48,10 +48,23 @@ class Scene:
     index: int
     training: bool
     pins_a: bool
+    stimulus: Stimulus
+
+    @property
+    def pairs(self) -> Graph:
+        """Every pair of nodes, as indexes. The first is (A, B)."""
+        return node_pairs(len(self.nodes))
+
+    def random_graph(self, edges: int, *, among: Graph | None = None) -> Graph:
+        """Join `edges` pairs of nodes, out of all or `among` those given, each in a random direction."""
+        pairs = self.pairs if among is None else among
+        if edges > len(pairs):
+            raise UsageError(f"cannot draw {edges} edges between {len(pairs)} pairs of nodes")
+        return random_graph(self.rng, edges, among=pairs)
 
     def connect(self, pairs: Iterable[tuple[int, int]]) -> Diagram:
-        """The nodes joined by (source, target) `pairs`, in distinct random colours and random styles."""
-        colors = cycle(shuffled(self.rng, COLORS))
+        """The nodes joined by (source, target) `pairs`, in random styles and, while they last, distinct colours."""
+        colors = cycle(shuffled(self.rng, self.stimulus.colors))
         # Shuffled, or the order of drawing would mark an edge wherever two of them cross.
         edges = (
             Edge(int(source), int(target), next(colors), EDGE_STYLES[self.rng.integers(len(EDGE_STYLES))])
@@ -59,21 +72,65 @@ class Scene:
         )
         return Diagram(self.nodes, tuple(edges))
 
+    def random_order(self) -> list[int]:
+        """The nodes' indexes in a random order, but with a pinned node first."""
+        order = shuffled(self.rng, range(len(self.nodes)))
+        return sorted(order, key=lambda index: index != A) if self.pins_a else order
 
-def random_nodes(rng: np.random.Generator, positions: Positions, names: Sequence[str]) -> tuple[Node, ...]:
-    """Nodes at `positions`, with distinct colours and each shape once."""
-    looks = zip(names, shuffled(rng, COLORS)[:NODE_COUNT], shuffled(rng, SHAPES), strict=True)
-    return tuple(Node(*look, float(x), float(y)) for look, (x, y) in zip(looks, positions, strict=True))
+    def keep(self, count: int) -> "Scene":
+        """This scene with only `count` of its nodes, chosen at random, in their places."""
+        if not 0 <= count <= len(self.nodes):
+            raise UsageError(f"cannot keep {count} nodes when diagram.nodes is {len(self.nodes)}")
+        return replace(self, nodes=tuple(self.nodes[index] for index in sorted(self.random_order()[:count])))
+
+    def restyled(self) -> "Scene":
+        """This scene with its nodes' colours and shapes drawn anew."""
+        names, places = [node.name for node in self.nodes], [(node.x, node.y) for node in self.nodes]
+        return replace(self, nodes=_random_nodes(self.rng, self.stimulus, names, places))
 
 
-def random_letters(rng: np.random.Generator, *, keep: Sequence[str]) -> list[str]:
-    """A letter for each node and one spare. Those in `keep` stay on their usual nodes.
+def new_scene(
+    stimulus: Stimulus,
+    positions: Positions,
+    rng: np.random.Generator,
+    *,
+    keep: Sequence[str],
+    training: bool,
+    shared_rng: np.random.Generator | None = None,
+    index: int = 0,
+    pins_a: bool = False,
+) -> Scene:
+    """Nodes at `positions`, for an aspect whose target nodes read `keep`."""
+    renames = training and keep
+    *names, spare = random_letters(rng, stimulus, keep=keep) if renames else stimulus.alphabet[: stimulus.nodes + 1]
+    return Scene(
+        nodes=_random_nodes(rng, stimulus, names, positions.tolist()),
+        spare=spare,
+        rng=rng,
+        shared_rng=shared_rng or rng,
+        index=index,
+        training=training,
+        pins_a=pins_a,
+        stimulus=stimulus,
+    )
+
+
+def _random_nodes(
+    rng: np.random.Generator, stimulus: Stimulus, names: Sequence[str], places: Sequence[Sequence[float]]
+) -> tuple[Node, ...]:
+    looks = zip(names, shuffled(rng, stimulus.colors), shuffled(rng, stimulus.shapes), strict=False)
+    return tuple(Node(*look, x, y) for look, (x, y) in zip(looks, places, strict=True))
+
+
+def random_letters(rng: np.random.Generator, stimulus: Stimulus, *, keep: Sequence[str]) -> list[str]:
+    """A letter for each node and one spare. Those in `keep` stay on their usual nodes; no other node reads A.
 
     If labelled diagrams always read A to E, the spare would occur in ⊥ diagrams only, and a probe could
     look for it instead of looking for A. So it comes from the same pool as the other letters.
     """
-    pool = iter(shuffled(rng, (letter for letter in BYSTANDERS if letter not in keep)))
-    return [letter if letter in keep else next(pool) for letter in LETTERS] + [next(pool)]
+    pool = iter(shuffled(rng, (letter for letter in stimulus.alphabet[1:] if letter not in keep)))
+    usual = stimulus.alphabet[: stimulus.nodes]
+    return [letter if letter in keep else next(pool) for letter in usual] + [next(pool)]
 
 
 def distinct_values(

@@ -7,10 +7,8 @@ from ..errors import UsageError
 from .aspect import Aspect
 from .dataset import Dataset, DrawnSample, Sample
 from .layouts import Layout, RandomLayout
-from .scene import LETTERS, Scene, random_letters, random_nodes
+from .scene import new_scene
 from .seeding import generator
-
-_TEST_LETTERS = [*LETTERS, "F"]
 
 
 def train_set(aspect: Aspect, *, per_class: int, seed: int, size: int) -> Dataset:
@@ -18,7 +16,7 @@ def train_set(aspect: Aspect, *, per_class: int, seed: int, size: int) -> Datase
 
     Labelled sample i has the label `aspect.labels[i % K]`. `size` is the images' side in pixels.
     """
-    layout = RandomLayout(name="random")
+    layout = RandomLayout(name="random", stimulus=aspect.stimulus)
     return Dataset(
         sample
         for split in ("train", "absent")
@@ -47,12 +45,14 @@ def _samples(
         rng = generator(*key, number)
         # The positions are final before the label is read: rejecting them later would leak it.
         positions = layout.place(rng) if fixed is None else fixed
-        renames = training and aspect.has_target
-        *names, spare = random_letters(rng, keep=aspect.target_nodes) if renames else _TEST_LETTERS
-        scene = Scene(
-            nodes=random_nodes(rng, positions, names),
-            spare=spare,
-            rng=rng,
+        if positions.shape != (aspect.stimulus.nodes, 2):
+            wanted = f"an (x, y) row for each of aspect {aspect.name}'s {aspect.stimulus.nodes} nodes"
+            raise UsageError(f"layout {layout.name} must give {wanted}, got the shape {positions.shape}")
+        scene = new_scene(
+            aspect.stimulus,
+            positions,
+            rng,
+            keep=aspect.target_nodes,
             shared_rng=generator(*key, "shared", index) if training else rng,
             index=index,
             training=training,
@@ -60,12 +60,13 @@ def _samples(
         )
         label, absent = aspect.labels[position], split == "absent"
         yield DrawnSample(
-            diagram=aspect.sample_absent(label, scene) if absent else aspect.sample(label, scene),
+            diagram=aspect.draw(label, scene, absent=absent),
             label=None if absent else label,
             layout=subset if layout.is_fixed else None,
             size=size,
             target_nodes=aspect.target_nodes,
             target_edge=aspect.target_edge,
+            stimulus=aspect.stimulus,
         )
 
 

@@ -2,7 +2,9 @@
 
 import math
 
-COLORS = {
+RGB = tuple[int, int, int]
+
+COLORS: dict[str, RGB] = {
     "red": (225, 20, 20),
     "green": (20, 160, 40),
     "yellow": (250, 222, 0),  # a little darker than pure yellow, or its edges vanish on white
@@ -12,10 +14,9 @@ COLORS = {
     "pink": (255, 140, 195),
     "purple": (135, 35, 185),
 }
-SHAPES = {"circle": 0, "square": 4, "pentagon": 5, "hexagon": 6, "septagon": 7}  # corners
+SHAPES = {"circle": 0, "square": 4, "pentagon": 5, "hexagon": 6, "septagon": 7, "octagon": 8}  # corners
 EDGE_STYLES = ("solid", "dashed")
 
-NODE_COUNT = 5
 NODE_RADIUS = 0.086  # of the circle; every shape has its area
 OUTLINE_WIDTH = 0.006
 LETTER_HEIGHT = 0.082

@@ -17,7 +17,7 @@ from hydra.utils import instantiate
 from omegaconf import DictConfig, OmegaConf
 from omegaconf.errors import OmegaConfBaseException
 
-from ..data_gen import Aspect, Layout
+from ..data_gen import Aspect, Layout, Stimulus
 from ..errors import UsageError
 from . import schema
 
@@ -79,23 +79,35 @@ def _explain(error: BaseException) -> UsageError:
     return UsageError(" ".join(dict.fromkeys(kept)).replace("full_key:", "at key"))
 
 
-def build(group: str, settings: dict[str, Any], kind: type[Built]) -> Built:
-    """The object that a config group's `_target_` names."""
+def build(group: str, settings: dict[str, Any], kind: type[Built], **objects: object) -> Built:
+    """The object that a config group's `_target_` names. `objects` go to it as they are."""
     given = {key: value for key, value in settings.items() if value != {}}
     try:
-        built = instantiate(given, _convert_="all")
-    except InstantiationException as error:
+        built = instantiate(given, _convert_="all", _partial_=True)(**objects)  # Hydra would make them dicts
+    except (InstantiationException, TypeError, ValueError) as error:
         raise UsageError(f"{group}: {str(error.__cause__ or error).splitlines()[0]}") from error
     if not isinstance(built, kind):
         raise UsageError(f"{group}._target_ must name a subclass of {kind.__name__}, got {built!r}")
     return built
 
 
+def build_stimulus(config: schema.Config) -> Stimulus:
+    return Stimulus(**vars(config.diagram), **vars(config.render))
+
+
+def build_aspect(config: schema.Config) -> Aspect:
+    return build("aspect", vars(config.aspect), Aspect, stimulus=build_stimulus(config))
+
+
+def build_layout(config: schema.Config) -> Layout:
+    return build("layout", vars(config.layout), Layout, stimulus=build_stimulus(config))
+
+
 @cache
 def load_aspect(name: str) -> Aspect:
-    return build("aspect", vars(compose([f"aspect={name}"]).aspect), Aspect)
+    return build_aspect(compose([f"aspect={name}"]))
 
 
 @cache
 def load_layout(name: str) -> Layout:
-    return build("layout", vars(compose([f"layout={name}"]).layout), Layout)
+    return build_layout(compose([f"layout={name}"]))

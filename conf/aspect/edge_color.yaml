@@ -1,6 +1,6 @@
 _target_: diagram_probe.data_gen.edge_aspects.EdgeColor
 name: edge_color
-question: What color is the edge between node A and node B?
-labels: [red, green, yellow, blue, brown, orange, pink, purple]
+question: What color is the edge between node ${diagram.targets[0]} and node ${diagram.targets[1]}?
+labels: null # the palette's colours
 aliases:
   purple: [violet]

@@ -1,10 +1,16 @@
 _target_: diagram_probe.data_gen.edge_aspects.EdgeDirection
 name: edge_direction
-question: What is the direction of the edge between node A and node B?
+question: What is the direction of the edge between node ${diagram.targets[0]} and node ${diagram.targets[1]}?
 labels: [forward, backward]
 choices:
-  forward: forward (from A to B)
-  backward: backward (from B to A)
+  forward: forward (from ${diagram.targets[0]} to ${diagram.targets[1]})
+  backward: backward (from ${diagram.targets[1]} to ${diagram.targets[0]})
 aliases:
-  forward: [forwards, a to b, a to node b]
-  backward: [backwards, b to a, b to node a]
+  forward:
+    - forwards
+    - ${diagram.targets[0]} to ${diagram.targets[1]}
+    - ${diagram.targets[0]} to node ${diagram.targets[1]}
+  backward:
+    - backwards
+    - ${diagram.targets[1]} to ${diagram.targets[0]}
+    - ${diagram.targets[1]} to node ${diagram.targets[0]}

@@ -1,6 +1,6 @@
 _target_: diagram_probe.data_gen.edge_aspects.EdgeExistence
 name: edge_existence
-question: Does an edge exist between node A and node B?
+question: Does an edge exist between node ${diagram.targets[0]} and node ${diagram.targets[1]}?
 labels: [exist, not exist]
 aliases:
   exist: ["yes", exists, there is an edge]

@@ -1,6 +1,6 @@
 _target_: diagram_probe.data_gen.edge_aspects.EdgeStyle
 name: edge_style
-question: What style is the edge between node A and node B?
+question: What style is the edge between node ${diagram.targets[0]} and node ${diagram.targets[1]}?
 labels: [solid, dashed]
 aliases:
   solid: [continuous]

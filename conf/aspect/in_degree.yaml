@@ -1,10 +1,11 @@
 _target_: diagram_probe.data_gen.node_aspects.InDegree
 name: in_degree
-question: What is the in-degree of node A?
-labels: ["0", "1", "2", "3", "4"]
+question: What is the in-degree of node ${diagram.targets[0]}?
+labels: null # 0 to one less than the number of nodes
 aliases:
   "0": [zero]
   "1": [one]
   "2": [two]
   "3": [three]
   "4": [four]
+  "5": [five]

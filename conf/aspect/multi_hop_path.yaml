@@ -1,6 +1,6 @@
 _target_: diagram_probe.data_gen.edge_aspects.MultiHopPath
 name: multi_hop_path
-question: Is there a path from node A to node B?
+question: Is there a path from node ${diagram.targets[0]} to node ${diagram.targets[1]}?
 labels: [exist, not exist]
 aliases:
   exist: ["yes", exists, there is a path]

@@ -1,6 +1,6 @@
 _target_: diagram_probe.data_gen.node_aspects.NodeColor
 name: node_color
-question: What color is node A?
-labels: [red, green, yellow, blue, brown, orange, pink, purple]
+question: What color is node ${diagram.targets[0]}?
+labels: null # the palette's colours
 aliases:
   purple: [violet]

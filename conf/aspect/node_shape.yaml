@@ -1,9 +1,10 @@
 _target_: diagram_probe.data_gen.node_aspects.NodeShape
 name: node_shape
-question: What shape is node A?
-labels: [circle, square, pentagon, hexagon, septagon]
+question: What shape is node ${diagram.targets[0]}?
+labels: null # circle, square, pentagon and so on, one for each node
 aliases:
   circle: [circular]
   pentagon: [pentagonal]
   hexagon: [hexagonal]
   septagon: [heptagon, heptagonal, septagonal]
+  octagon: [octagonal]

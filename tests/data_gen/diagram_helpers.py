@@ -4,10 +4,10 @@ from functools import cache
 from importlib.resources import files
 
 import networkx as nx
-import yaml
 from hydra.utils import get_class
+from omegaconf import OmegaConf
 
-from diagram_probe.data_gen import evaluation_set, train_set
+from diagram_probe.data_gen import Stimulus, evaluation_set, train_set
 
 CONF = files("diagram_probe.conf")
 
@@ -19,9 +19,16 @@ def _names(group):
 ASPECTS, LAYOUTS = _names("aspect"), _names("layout")
 
 
-def build(group, name, /, **overrides):
-    config = yaml.safe_load((CONF / group / f"{name}.yaml").read_text()) | overrides
-    return get_class(config.pop("_target_"))(**config)
+@cache
+def _settings(group, name, targets):
+    root = OmegaConf.create({"diagram": {"targets": targets}, group: OmegaConf.load(CONF / group / f"{name}.yaml")})
+    return OmegaConf.to_container(root[group], resolve=True)
+
+
+def build(group, name, /, *, stimulus=None, **overrides):
+    stimulus = stimulus or Stimulus()
+    config = _settings(group, name, stimulus.targets) | overrides
+    return get_class(config.pop("_target_"))(**config, stimulus=stimulus)
 
 
 @cache

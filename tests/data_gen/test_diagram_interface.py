@@ -2,7 +2,7 @@ import networkx as nx
 import pytest
 from diagram_helpers import absent, aspect, build, graph, labelled, names, training
 
-from diagram_probe.data_gen import Aspect, Dataset, Diagram, Edge, Node, random_graph, train_set
+from diagram_probe.data_gen import Aspect, Dataset, Diagram, Edge, Node, train_set
 
 
 class Joined(Aspect):
@@ -12,7 +12,7 @@ class Joined(Aspect):
     drawable = ("yes", "no")
 
     def sample(self, label, scene):
-        others = random_graph(scene.rng, 3, among=((0, 1), (0, 2), (1, 3), (3, 4)))
+        others = scene.random_graph(3, among=((0, 1), (0, 2), (1, 3), (3, 4)))
         return scene.connect([*others, (2, 4)] if label == "yes" else others)
 
 
