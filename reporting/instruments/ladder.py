@@ -1,0 +1,153 @@
+"""The probe ladder: ever stronger probes, each beside its shuffled-label control."""
+
+from collections.abc import Iterator
+from functools import partial
+
+import numpy as np
+import pandas as pd
+from matplotlib.axes import Axes
+from matplotlib.figure import Figure
+
+from ...probing.verdict import DECODABLE
+from ..exhibits import Chapter, Exhibit, Plot, Table
+from ..panels import draw_absent
+from ..pooling import verdicts
+from ..results import Results
+from ..style import COMPONENTS, MISSING
+from . import marks
+from .groups import Group, exhibit_name, split
+from .marks import Series
+from .scores import (
+    NOT_APPLICABLE,
+    Scores,
+    floats,
+    footnotes,
+    in_order,
+    labels,
+    percents,
+    reasons,
+    score_columns,
+    seeds_text,
+    table_cells,
+    whole_numbers,
+)
+from .sheet import Sheet
+
+_RUNGS = {"linear": "Linear", "mlp": "MLP", "pooled": "Pooled", "attention": "Attention", "structural": "Structural"}
+_SERIES = {False: Series("Probe", *marks.LOOKS[0]), True: Series("Shuffled-label control", marks.ORANGE, "s")}
+_VERDICT_HEIGHT = 107
+_PEAK = [*score_columns("max_acc"), "peak_layer", "verdict", "first_layer", "p_value", "chance", "floor", "images"]
+
+
+def chapter(results: Results, groups: dict[str, Group]) -> Chapter:
+    """For each group: the rungs' curves, the pooled rung's places and a table."""
+    rows = results.pooled("ladder").sort_values("layer", kind="stable")
+    rows["shuffled"] = rows["shuffled"].isin([True])
+    return Chapter(
+        name="ladder",
+        title="Probe ladder",
+        lead="If no single patch gives the label linearly, is it non-linear, spread over patches, or not yet bound "
+        "to the letters? Each rung is a stronger probe, trained on the same diagrams.",
+        exhibits=[exhibit for group, own in split(rows, groups) for exhibit in _exhibits(group, own)],
+    )
+
+
+def _exhibits(group: Group, rows: pd.DataFrame) -> Iterator[Exhibit]:
+    rungs, places = rows[rows["place"].isna()], rows[rows["place"].notna()]
+    if rungs["max_acc"].notna().any():
+        yield Plot(
+            name=exhibit_name("ladder-rungs", group.id),
+            title=f"Probe ladder: {group.title}",
+            caption="Each rung's accuracy at its best position or place, simplest on the left, with 95% intervals. "
+            "Single-patch rungs can answer “absent”, which counts as wrong, so uninformed they score 0 rather than "
+            f"chance.{seeds_text(rungs)}",
+            draw=partial(_draw, rungs, "rung", _RUNGS),
+        )
+    if places["max_acc"].notna().any():
+        yield Plot(
+            name=exhibit_name("ladder-places", group.id),
+            title=f"The pooled rung by place: {group.title}",
+            caption="The accuracy of a probe on the states pooled at one known place, with 95% intervals. "
+            f"Only the rung as a whole has a verdict.{seeds_text(places)}",
+            draw=partial(_draw, places, "place", {}),
+        )
+    yield _table(group, rows)
+
+
+def _draw(rows: pd.DataFrame, key: str, names: dict[str, str]) -> Figure:
+    sheet, columns = Sheet(), in_order(rows[key], names)
+    scored = rows.dropna(subset="max_acc")
+    for component in in_order(scored["component"], COMPONENTS):
+        own = scored[scored["component"] == component]
+        panels = sheet.row([names.get(name, name) for name in columns], height=1.3, left=0.68, gap=0.14)
+        drawn: list[Axes] = []
+        for axes, name in zip(panels, columns, strict=True):
+            if (own[key] == name).any():
+                _draw_panel(axes, own[own[key] == name])
+                marks.layer_axis(sheet, axes, own["layer"])
+                axes.tick_params(labelleft=not drawn)
+                drawn.append(axes)
+            else:
+                about = rows[(rows[key] == name) & (rows["component"].fillna(component) == component)]
+                draw_absent(axes, NOT_APPLICABLE if len(about) else "not run")
+        drawn[0].set_ylabel(f"{COMPONENTS.get(component, component)}\nAccuracy (%)")
+    subjects = zip(labels(rows[key], names), labels(rows["component"], COMPONENTS), strict=True)
+    return sheet.finish(footnotes(rows, "max_acc", [", ".join(filter(None, parts)) for parts in subjects]))
+
+
+def _draw_panel(axes: Axes, rows: pd.DataFrame) -> None:
+    for shuffled, series in _SERIES.items():
+        if len(own := rows[rows["shuffled"] == shuffled]):
+            marks.draw_band(axes, floats(own["layer"]), Scores.percent(own, "max_acc"), series)
+    marks.draw_references(axes, rows)
+    if len(found := floats(rows["layer"][~rows["shuffled"] & rows["verdict"].isin([DECODABLE])])):
+        axes.plot(found, np.full(len(found), _VERDICT_HEIGHT), "ks", markersize=2, label="Decodable layer")
+    marks.accuracy_axis(axes, top=_VERDICT_HEIGHT + 4)
+    axes.set_xlabel("Layer")
+
+
+def _peaks(rows: pd.DataFrame) -> pd.DataFrame:
+    """A row per component, rung and place: the probe's peak and verdict, and its control's."""
+    found = []
+    for _, own in rows.groupby(["component", "rung", "place"], dropna=False, sort=False):
+        line = {name: own[name].iloc[0] for name in ("group", "model", "aspect", "component", "rung", "place")}
+        for prefix, shuffled in (("", False), ("control_", True)):
+            scored = own[own["shuffled"] == shuffled].dropna(subset="max_acc")
+            peak = verdicts(scored).iloc[0] if len(scored) else pd.Series()
+            line |= {f"{prefix}{name}": peak.get(name, np.nan) for name in _PEAK}
+        found.append(line | {"seeds": own["seeds"].max(), "note": reasons(own)})
+    orders = {"component": in_order(rows["component"], COMPONENTS), "rung": in_order(rows["rung"], _RUNGS)}
+    orders["place"] = in_order(rows["place"], ())
+    peaks = pd.DataFrame(found).drop(columns=["control_chance", "control_floor", "control_images"])
+    ranks = {name: [order.index(x) if x in order else -1 for x in peaks[name]] for name, order in orders.items()}
+    return peaks.iloc[np.lexsort([ranks["place"], ranks["rung"], ranks["component"]])].reset_index(drop=True)
+
+
+def _table(group: Group, rows: pd.DataFrame) -> Table:
+    peaks = _peaks(rows)
+    controls = peaks.filter(like="control_").rename(columns=lambda name: name.removeprefix("control_"))
+    rungs = zip(labels(peaks["rung"], _RUNGS), labels(peaks["place"]), strict=True)
+    control_texts = zip(Scores.percent(controls, "max_acc").texts(), labels(controls["verdict"]), strict=True)
+    cells = {
+        "Component": labels(peaks["component"], COMPONENTS),
+        "Rung": [f"{rung}: {place}" if place else rung for rung, place in rungs],
+        "Peak (%)": Scores.percent(peaks, "max_acc").texts(),
+        "Peak layer": whole_numbers(peaks["peak_layer"]),
+        "Control (%)": [f"{text} {found}" if found == DECODABLE else text for text, found in control_texts],
+        "Chance (%)": percents(peaks["chance"]),
+        "Floor (%)": percents(peaks["floor"]),
+        "Verdict": [
+            NOT_APPLICABLE if pd.isna(peak) else verdict or MISSING
+            for peak, verdict in zip(peaks["max_acc"], labels(peaks["verdict"]), strict=True)
+        ],
+        "First decodable layer": whole_numbers(peaks["first_layer"]),
+        "Note": list(peaks["note"]),
+    }
+    return Table(
+        name=exhibit_name("ladder-table", group.id),
+        title=f"Peaks of the probe ladder: {group.title}",
+        caption="Each rung and its shuffled-label control, each at its own best layer, with 95% intervals. "
+        f"The places of the pooled rung have no verdict of their own.{seeds_text(rows)}",
+        cells=table_cells(cells),
+        data=peaks,
+    )
