@@ -19,6 +19,7 @@ from .scores import Scores, floats, in_order, percents, table_cells, whole_numbe
 from .sheet import TICK, Sheet, row_names, text_width
 
 _TESTS = {"across layouts": "Across layouts", "within a layout": "Within a layout", "absent": "Absent against present"}
+_SETS_THE_FLOOR = "across layouts"
 _DATA_SETTINGS = ("job", "aspect", "layout", "seed", "data", "diagram", "render", "audit")
 _SERIES = {False: Series("No leak", *marks.LOOKS[0]), True: Series("Leak", *marks.LOOKS[1])}
 _YES_NO = {True: "yes", False: "no"}
@@ -78,13 +79,12 @@ def _draw(datasets: pd.DataFrame, shortcuts: pd.DataFrame) -> Figure:
     names, left = row_names(
         [f"{a}\n{s}".strip() for a, s in zip(datasets["aspect"], datasets["settings"], strict=True)]
     )
-    panels = sheet.row([_TESTS.get(t, t) for t in tests], height=marks.dot_rows_height(names, 0.32), left=left)
+    panels = sheet.row([_TESTS.get(t, t) for t in tests], height=marks.dot_rows_height(names, 0.36), left=left)
     marks.dot_axes(panels, names)
     shortcuts = shortcuts.merge(datasets[["job", "floor"]].assign(row=range(len(datasets))), on="job")
     for axes, test in zip(panels, tests, strict=True):
         rows = shortcuts[shortcuts["test"] == test]
-        # The floor is one for the label, which this test does not predict.
-        _draw_test(axes, rows.drop(columns="floor") if test == "absent" else rows, sheet.width(axes))
+        _draw_test(axes, rows if test == _SETS_THE_FLOOR else rows.drop(columns="floor"), sheet.width(axes))
     return sheet.finish()
 
 
@@ -93,9 +93,9 @@ def _draw_test(axes: Axes, rows: pd.DataFrame, width: float) -> None:
     best, others = ranked[~ranked.duplicated("row")], ranked[ranked.duplicated("row")]
     for leaks, series in _SERIES.items():
         if len(own := best[best["leaks"] == leaks]):
-            marks.draw_dots(axes, floats(own["row"]) + 0.15, Scores.percent(own, "accuracy"), series)
+            marks.draw_dots(axes, floats(own["row"]) + 0.04, Scores.percent(own, "accuracy"), series)
         if len(own := others[others["leaks"] == leaks]):
-            weaker = 100 * floats(own["accuracy"]), floats(own["row"]) + 0.15
+            weaker = 100 * floats(own["accuracy"]), floats(own["row"]) + 0.3
             axes.plot(*weaker, series.marker, color=series.color, fillstyle="none", markersize=3, markeredgewidth=0.5)
     if len(others):
         axes.plot([], [], "o", color=GREY, fillstyle="none", markersize=3, markeredgewidth=0.5, label="Weaker features")
@@ -109,7 +109,7 @@ def _draw_test(axes: Axes, rows: pd.DataFrame, width: float) -> None:
         half = 53 * text_width(feature, TICK - 1) / width
         x = np.clip(100 * accuracy, half, 103 - half)
         box = {"facecolor": "white", "linewidth": 0, "pad": 0.3}
-        axes.text(x, row - 0.2, feature, size=TICK - 1, ha="center", va="center", bbox=box, parse_math=False)
+        axes.text(x, row - 0.26, feature, size=TICK - 1, ha="center", va="center", bbox=box, parse_math=False)
 
 
 def _floors_table(datasets: pd.DataFrame) -> Table:
@@ -129,7 +129,7 @@ def _floors_table(datasets: pd.DataFrame) -> Table:
     return Table(
         name="audit-floors",
         title="Shortcut floors, class balance and duplicates",
-        caption="The floor is what the strongest shortcut scores on the test set, or chance if none beats chance.",
+        caption="The floor is what the strongest shortcut scores across layouts, or chance if none leaks.",
         cells=table_cells(cells),
         data=datasets.reset_index(drop=True),
     )
@@ -149,7 +149,7 @@ def _shortcuts_table(shortcuts: pd.DataFrame) -> Table:
         name="audit-shortcuts",
         title="Every shortcut",
         caption="The accuracy of a classifier that sees one feature of the diagram, with its 95% interval. "
-        "“Leak” marks those that the audit finds above chance.",
+        "“Leak” marks those that are significantly above chance.",
         cells=table_cells(list(lines.values())),
         data=shortcuts,
     )

@@ -75,7 +75,7 @@ def _exhibits(group: Group, rows: pd.DataFrame) -> Iterator[Exhibit]:
 def _draw(rows: pd.DataFrame) -> Figure:
     sheet, scored = Sheet(), rows.dropna(subset="accuracy")
     conditions = {name: own for name in _SERIES if len(own := scored[scored["condition"] == name])}
-    levels = sheet.row([measure.title for measure in _MEASURES], height=1.5, left=0.6, gap=0.62)
+    levels = sheet.row([measure.title for measure in _MEASURES], height=1.5, left=0.6, gap=0.68)
     for axes, measure in zip(levels, _MEASURES, strict=True):
         for (name, own), shift in zip(conditions.items(), 4 * marks.offsets(len(conditions)), strict=True):
             marks.draw_points(axes, floats(own["k"]), measure.scores(own, measure.name), _SERIES[name], shift=shift)
@@ -88,7 +88,7 @@ def _draw(rows: pd.DataFrame) -> Figure:
 
     differences = []
     if (controls := conditions.get("control")) is not None and controls["excess_drop"].notna().any():
-        differences = sheet.row([""] * len(_MEASURES), height=1.3, left=0.6, gap=0.62)
+        differences = sheet.row([""] * len(_MEASURES), height=1.3, left=0.6, gap=0.68)
         in_points = [m.scores(controls, m.excess) for m in _MEASURES if not m.in_logits]
         for axes, measure in zip(differences, _MEASURES, strict=True):
             scores = measure.scores(controls, measure.excess)

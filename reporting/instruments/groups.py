@@ -9,6 +9,7 @@ import pandas as pd
 
 from ..results import Results, is_incidental
 from ..settings import differing_settings, setting_texts
+from ..style import MISSING
 
 NO_MODEL = "none"
 _MAX_NAME = 90
@@ -49,8 +50,8 @@ def named_groups(results: Results) -> dict[str, Group]:
     jobs = first_jobs(results)
     settings = differing_settings(chosen_settings(jobs))
     return {
-        job: Group(job, *about)
-        for job, *about in zip(jobs["job"], jobs["model"], jobs["aspect"], settings, strict=True)
+        job: Group(job, model, aspect, own)
+        for job, model, aspect, own in zip(jobs["job"], jobs["model"], jobs["aspect"], settings, strict=True)
     }
 
 
@@ -62,7 +63,7 @@ def split(pooled: pd.DataFrame, groups: dict[str, Group]) -> Iterator[tuple[Grou
 
 def chosen_settings(jobs: pd.DataFrame) -> pd.DataFrame:
     """Job, model, aspect and the settings that vary, as text, less those that merely follow from another."""
-    texts = setting_texts(jobs[[name for name in jobs.columns if not is_incidental(name)]])
+    texts = setting_texts(jobs[[name for name in jobs.columns if not is_incidental(name)]]).replace(MISSING, "null")
     varying = [name for name in texts.columns if texts[name].nunique() > 1 and not _follows(texts, name)]
     return texts[list(dict.fromkeys(["job", "model", "aspect", *varying]))]
 

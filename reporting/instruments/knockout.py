@@ -55,7 +55,8 @@ def _exhibits(group: Group, rows: pd.DataFrame) -> Iterator[Exhibit]:
             name=exhibit_name("knockout-map", group.id),
             title=f"Attention knockout by region and block: {group.title}",
             caption="The drop in evidence when some text tokens cannot attend to a region over a window of blocks. "
-            f"A dot marks each cell whose paired 95% interval excludes 0, uncorrected for the number of cells.{about}",
+            "A dot marks each cell whose paired 95% interval (in brackets, where there is room) excludes 0, "
+            f"uncorrected for the number of cells.{about}",
             draw=partial(_draw, rows),
         )
     yield Table(
@@ -82,7 +83,7 @@ def _draw(rows: pd.DataFrame) -> Figure:
     regions = [region for region in in_order(rows["region"], ()) if region in set(scored["region"])]
     windows, drops = in_order(scored["window"], ()), floats(scored["drop"])
     names, left = row_names(regions)
-    scale, height = signed_map.signed_scale(np.abs(drops).max() or 1), marks.dot_rows_height(names, 0.28)
+    scale, height = signed_map.signed_scale(np.abs(drops).max() or 1), max(marks.dot_rows_height(names, 0.28), 0.8)
     top = sheet.top + 0.2
     for source in in_order(scored["source"], _SOURCES):
         title = f"Blocked from: {source}"
@@ -97,11 +98,12 @@ def _draw(rows: pd.DataFrame) -> Figure:
             apart=len(windows) - (_ALL in windows),
             decimals=logit_decimals(drops),
         )
-        sheet.label_x(axes, centres, windows)
+        sheet.label_x(axes, centres[::-1], windows[::-1])  # from the right, so that “All” keeps its name
         axes.set(xlabel="Language model blocks", ylabel="Region")
     tall = min(sheet.top - AXIS_ROOM - top, 2.5)
     signed_map.draw_bar(sheet, scale, "Drop (logits)", top=top, height=tall, clipped=False)
-    return sheet.finish(footnotes(rows, "drop", labels(rows["region"])))
+    subjects = zip(labels(rows["region"]), labels(rows["source"].where(rows["region"].isin(regions))), strict=True)
+    return sheet.finish(footnotes(rows, "drop", [" from ".join(filter(None, parts)) for parts in subjects]))
 
 
 def _cells(rows: pd.DataFrame, scored: pd.DataFrame) -> pd.DataFrame:

@@ -117,10 +117,10 @@ def _peaks(rows: pd.DataFrame) -> pd.DataFrame:
             line |= {f"{prefix}{name}": peak.get(name, np.nan) for name in _PEAK}
         found.append(line | {"seeds": own["seeds"].max(), "note": reasons(own)})
     orders = {"component": in_order(rows["component"], COMPONENTS), "rung": in_order(rows["rung"], _RUNGS)}
-    orders["place"] = in_order(rows["place"], ())
     peaks = pd.DataFrame(found).drop(columns=["control_chance", "control_floor", "control_images"])
-    ranks = {name: [order.index(x) if x in order else -1 for x in peaks[name]] for name, order in orders.items()}
-    return peaks.iloc[np.lexsort([ranks["place"], ranks["rung"], ranks["component"]])].reset_index(drop=True)
+    component, rung = (peaks[name].map({x: n for n, x in enumerate(order)}) for name, order in orders.items())
+    order = np.lexsort([floats(peaks["place"].notna()), floats(rung), floats(component)])
+    return peaks.iloc[order].reset_index(drop=True)
 
 
 def _table(group: Group, rows: pd.DataFrame) -> Table:

@@ -20,6 +20,7 @@ from .sheet import LINE, Sheet, line_count
 BLUE, VERMILION, GREEN, ORANGE, PURPLE, SKY = "#0072b2", "#d55e00", "#009e73", "#e69f00", "#cc79a7", "#56b4e9"
 LOOKS = tuple(zip((BLUE, VERMILION, GREEN, ORANGE, PURPLE, SKY), "osD^vP", strict=True))
 GRID = "#eceef0"
+_TICK_ROOM = 0.22  # inches
 MAX_ROWS = 22
 """Of a dot plot, so that it fits on a page."""
 
@@ -48,7 +49,7 @@ def draw_band(axes: Axes, x: Floats, scores: Scores, series: Series) -> None:
     if len(x) == 1:  # a band would have no width
         return draw_points(axes, x, scores, series)
     axes.fill_between(x, scores.low, scores.high, color=series.color, alpha=0.22, linewidth=0)
-    axes.plot(x, scores.value, linewidth=1.1, **series.style | {"markersize": 1.8})
+    axes.plot(x, scores.value, linewidth=1.1, **series.style)[0].set_markersize(1.8)
 
 
 def draw_points(axes: Axes, x: Floats, scores: Scores, series: Series, *, shift: float = 0) -> None:
@@ -71,7 +72,7 @@ def draw_references(axes: Axes, rows: pd.DataFrame, x: Floats | None = None, *, 
             axes.axhline(np.nanmax(level), **style)
         elif color:
             axes.plot([], [], **style)  # the legend's key stands for every colour
-            axes.plot(x, level, **style | {"color": color, "label": ""})
+            axes.plot(x, level, **style)[0].set(color=color, label="")
         else:
             axes.plot(x, level, **style)
 
@@ -118,7 +119,10 @@ def signed_axis(axes: Axes, limits: tuple[float, float], zero: str = "") -> None
 def layer_axis(sheet: Sheet, axes: Axes, layers: pd.Series, *, before: tuple[float, str] | None = None) -> None:
     """Layers from left to right, and perhaps a named place before them."""
     every = list(range(int(layers.min()), int(layers.max()) + 1)) if len(layers) else []
-    ticks = dict([before] if before else []) | {layer: str(layer) for layer in every and layer_ticks(every)}
+    round_ones = layer_ticks(every) if every else []
+    if len(round_ones) * _TICK_ROOM > sheet.width(axes):
+        round_ones = round_ones[::2]
+    ticks = dict([before] if before else []) | {layer: str(layer) for layer in round_ones}
     first, last = min([*ticks, *every]), max([*ticks, *every])
     spare = 0.05 * (last - first) or 1
     axes.set_xlim(first - spare, last + spare)

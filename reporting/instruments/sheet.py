@@ -1,11 +1,13 @@
 """A figure of a paper's width, filled from the top. Placing axes by hand is far faster than a layout engine."""
 
+import re
 import textwrap
 from collections.abc import Sequence
 from functools import lru_cache
 from math import ceil
 
 import numpy as np
+from matplotlib.artist import Artist
 from matplotlib.axes import Axes
 from matplotlib.figure import Figure
 from matplotlib.font_manager import FontProperties
@@ -48,7 +50,7 @@ def line_count(texts: Sequence[str]) -> int:
 
 def row_names(names: Sequence[str]) -> tuple[list[str], float]:
     """Names wrapped for the left margin, and the width of that margin."""
-    wrapped = [wrap(name, _NAME_WIDTH) for name in names]
+    wrapped = [wrap(re.sub(r",(?=[^\s\d])", ", ", name), _NAME_WIDTH) for name in names]  # lists break at commas
     return wrapped, max(map(text_width, wrapped)) + 2 * MARGIN
 
 
@@ -98,22 +100,24 @@ class Sheet:
         return self._boxes[axes][2]
 
     def label_x(self, axes: Axes, places: Sequence[float] | Floats, names: Sequence[str]) -> None:
-        """Tick these rising places, and name those that have room. The axis must have its scale and limits."""
+        """Tick these places, and name each that earlier ones leave room for. Set the scale and limits first."""
         left, right, *scaled = axes.xaxis.get_transform().transform(np.array([*axes.get_xlim(), *places], float))
-        shown, taken = [], -np.inf
+        shown: list[str] = []
+        taken: list[tuple[float, float]] = []
         for place, name in zip(scaled, names, strict=True):
             centre, half = self.width(axes) * (place - left) / (right - left), text_width(name) / 2 + 0.02
-            shown.append(name if centre - half >= taken else "")
-            taken = centre + half if shown[-1] else taken
+            free = all(abs(centre - other) >= half + reach for other, reach in taken)
+            shown.append(name if free else "")
+            taken += [(centre, half)] * free
         axes.minorticks_off()
         axes.set_xticks(places, shown, parse_math=False)
 
     def finish(self, notes: Sequence[str] = ()) -> Figure:
         """Add one legend for all the panels and the notes below it, and give the figure its height."""
-        handles = {}
-        for axes in self._boxes:
-            for handle, label in zip(*axes.get_legend_handles_labels(), strict=True):
-                handles.setdefault(wrap(label, WIDTH - 2 * MARGIN - _LEGEND_KEY), handle)
+        keys = [key for axes in self._boxes for key in zip(*axes.get_legend_handles_labels(), strict=True)]
+        handles: dict[str, Artist] = {}
+        for handle, label in sorted(keys, key=lambda key: -key[0].get_zorder()):  # scores before reference lines
+            handles.setdefault(wrap(label, WIDTH - 2 * MARGIN - _LEGEND_KEY), handle)
         widths = [text_width(label) + _LEGEND_KEY for label in handles]
         room = WIDTH - 2 * MARGIN
         columns = len(handles) if sum(widths) <= room else max(1, int(room / max(widths)))

@@ -14,7 +14,7 @@ from .marks import BLUE, VERMILION
 from .scores import Scores, bounds, number
 from .sheet import TICK, WIDTH, Sheet, text_width
 
-BAR_ROOM = 0.85
+BAR_ROOM = 0.9
 """Inches to the right of a map, for its colour bar."""
 _COLORS = LinearSegmentedColormap.from_list("signed", [BLUE, "white", VERMILION], N=255)
 _APART = 0.35  # of a cell
@@ -50,7 +50,8 @@ def draw_map(
     for part in (columns[:apart], columns[apart:]):
         if len(part):
             edges = centres[part[0]] - 0.5 + np.arange(len(part) + 1), np.arange(len(names) + 1) - 0.5
-            axes.pcolormesh(*edges, grid[:, part], cmap=scale.cmap, norm=scale.norm, edgecolor="#e2e4e7", lw=0.3)
+            mesh = axes.pcolormesh(*edges, grid[:, part], cmap=scale.cmap, edgecolor="#e2e4e7", linewidth=0.3)
+            mesh.set_norm(scale.norm)
     axes.set(xlim=(centres[0] - 0.5, centres[-1] + 0.5), ylim=(len(names) - 0.5, -0.5))
     axes.set_yticks(range(len(names)), names, parse_math=False)
     axes.spines[:].set_visible(False)

@@ -6,11 +6,9 @@ from dataclasses import dataclass
 
 import pandas as pd
 
-from ..style import MISSING
 from .groups import chosen_settings, is_under
 
 _OF_OTHER_STAGES = ("twins", "knockout", "dose")  # they change no probe and no clean answer
-UNSET = "null"
 
 
 @dataclass(frozen=True)
@@ -29,7 +27,7 @@ def find_sweeps(jobs: pd.DataFrame) -> Iterator[Sweep]:
     jobs = jobs[jobs.duplicated(["model", "aspect"], keep=False)]
     jobs = jobs[[name for name in jobs.columns if not is_under(name, _OF_OTHER_STAGES)]]
     for (model, aspect), own in jobs.groupby(["model", "aspect"], sort=False):
-        texts = chosen_settings(own).drop(columns=["model", "aspect"]).set_index("job").replace(MISSING, UNSET)
+        texts = chosen_settings(own).drop(columns=["model", "aspect"]).set_index("job")
         for key in texts.columns:
             if len(points := _points(texts, key)):
                 yield Sweep(str(model), str(aspect), key, points, _ordered(points["value"]))

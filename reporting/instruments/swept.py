@@ -10,13 +10,14 @@ from matplotlib.figure import Figure
 
 from ..exhibits import Chapter, Exhibit, Plot, Table
 from ..maps import Floats
+from ..panels import SMALL
 from ..results import Results
 from ..style import COMPONENTS
 from . import marks
 from .groups import Group, exhibit_name, first_jobs, pages
 from .marks import Series
-from .scores import Scores, in_order, percents, score_columns, seeds_text, table_cells
-from .sheet import Sheet, row_names
+from .scores import Scores, floats, footnotes, in_order, percents, reasons, score_columns, seeds_text, table_cells
+from .sheet import AXIS_ROOM, LINE, Sheet, row_names, wrap
 from .sweeps import Sweep, find_sweeps
 
 _ANSWERS = {"accuracy": "Parsed answer", "calibrated": "Calibrated answer"}
@@ -49,15 +50,13 @@ def _scores(results: Results) -> pd.DataFrame:
         columns = dict(zip(score_columns("accuracy"), score_columns(name), strict=True))
         parts.append(clean.assign(measure=name, **{new: clean[old] for new, old in columns.items()}))
     kept = ["group", "measure", *score_columns("accuracy"), "peak_layer", "chance", "floor", "images", "seeds"]
-    return pd.concat([part.reindex(columns=kept) for part in parts if len(part)]).dropna(subset="accuracy")
+    return pd.concat([part.reindex(columns=[*kept, "note"]).astype({"note": object}) for part in parts if len(part)])
 
 
 def _exhibits(sweep: Sweep, scores: pd.DataFrame, groups: dict[str, Group]) -> Iterator[Exhibit]:
     points = sweep.points.assign(place=sweep.points["value"].map(sweep.values.index))
     lines = points[["line"]].drop_duplicates().sort_values("line", key=_natural_order)
     rows = lines.merge(points.sort_values("place"), on="line").merge(scores, on="group")
-    if rows.empty:
-        return
     members = [groups[name] for name in points["group"]]
     shared = [setting for setting in members[0].settings if all(setting in member.settings for member in members)]
     title = " · ".join([sweep.model, sweep.aspect, *shared])
@@ -95,11 +94,14 @@ def _draw(sweep: Sweep, rows: pd.DataFrame) -> Figure:
         titles = [_ANSWERS.get(m) or f"{COMPONENTS.get(m, m)} probe" for m in band]
         columns = max(2, *map(len, bands))
         if np.isfinite(numbers).all():
-            panels = sheet.row(titles, height=1.5, columns=columns)
+            label = wrap(sweep.key + " (log scale)" * _is_wide(numbers), 5.7 / columns, SMALL)
+            below = AXIS_ROOM + LINE * label.count("\n")
+            panels = sheet.row(titles, height=1.5, columns=columns, below=below)
             panels[0].set_ylabel("Accuracy (%)")
             for axes, measure in zip(panels, band, strict=True):
                 _draw_curves(axes, rows[rows["measure"] == measure], series, numbers)
                 _number_axis(sheet, axes, sweep, numbers)
+                axes.set_xlabel(label)
                 axes.tick_params(labelleft=axes is panels[0])
         else:
             names, left = row_names(sweep.values)
@@ -109,7 +111,9 @@ def _draw(sweep: Sweep, rows: pd.DataFrame) -> Figure:
             panels[0].set_ylabel(sweep.key)
             for axes, measure in zip(panels, band, strict=True):
                 _draw_dots(axes, rows[rows["measure"] == measure], series)
-    return sheet.finish()
+    subjects = zip(rows["measure"], rows["value"], rows["line"], strict=True)
+    named = [f"{_MEASURES.get(m, m)}, {sweep.key}={value} {line}".strip() for m, value, line in subjects]
+    return sheet.finish(footnotes(rows, "accuracy", named))
 
 
 def _draw_curves(axes: Axes, rows: pd.DataFrame, series: dict[str, Series], numbers: Floats) -> None:
@@ -126,23 +130,27 @@ def _draw_curves(axes: Axes, rows: pd.DataFrame, series: dict[str, Series], numb
     marks.accuracy_axis(axes)
 
 
+def _is_wide(numbers: Floats) -> bool:
+    return bool(numbers[0] > 0 and numbers[-1] / numbers[0] >= _LOG_RATIO)
+
+
 def _number_axis(sheet: Sheet, axes: Axes, sweep: Sweep, numbers: Floats) -> None:
     first, last = numbers[0], numbers[-1]
-    if first > 0 and last / first >= _LOG_RATIO:
+    if _is_wide(numbers):
         spare = (last / first) ** 0.08
-        axes.set(xscale="log", xlim=(first / spare, last * spare), xlabel=f"{sweep.key} (log scale)")
+        axes.set(xscale="log", xlim=(first / spare, last * spare))
     else:
         spare = 0.08 * (last - first) or 1
-        axes.set(xlim=(first - spare, last + spare), xlabel=sweep.key)
+        axes.set_xlim(first - spare, last + spare)
     sheet.label_x(axes, numbers, sweep.values)
 
 
 def _draw_dots(axes: Axes, rows: pd.DataFrame, series: dict[str, Series]) -> None:
     for (line, look), offset in zip(series.items(), marks.offsets(len(series)), strict=True):
         if len(own := rows[rows["line"] == line]):
-            y = own["place"].to_numpy(float) + offset
-            marks.draw_dots(axes, y, Scores.percent(own, "accuracy"), look)
-            marks.draw_row_references(axes, own, y, height=1 / len(series))
+            y = floats(own["place"])
+            marks.draw_dots(axes, y + 0.7 * offset, Scores.percent(own, "accuracy"), look)
+            marks.draw_row_references(axes, own, y + offset, height=1 / len(series))
     marks.dot_accuracy_axis(axes)
 
 
@@ -152,4 +160,5 @@ def _cells(sweep: Sweep, rows: pd.DataFrame) -> pd.DataFrame:
     for measure in in_order(rows["measure"], _MEASURES):
         own = rows[rows["measure"] == measure].set_index("group").reindex(points.index)
         cells[f"{_MEASURES.get(measure, measure)} (%)"] = Scores.percent(own, "accuracy").texts()
-    return table_cells(cells | {"Chance (%)": percents(points["chance"]), "Floor (%)": percents(points["floor"])})
+    cells |= {"Chance (%)": percents(points["chance"]), "Floor (%)": percents(points["floor"])}
+    return table_cells(cells | {"Note": [reasons(rows[rows["group"] == group]) for group in points.index]})
