@@ -1,6 +1,7 @@
 """Named places of a diagram, as flat boolean masks over a grid of patches in raster order."""
 
 from dataclasses import replace
+from functools import reduce
 
 import numpy as np
 from numpy.typing import NDArray
@@ -73,7 +74,7 @@ def image_regions(sample: Sample, rows: int, cols: int, *, twin: Sample | None =
         regions["arrowhead"] = np.logical_or(*targets.ends())
 
     others = tuple(node for node in diagram.nodes if node.name not in sample.target_nodes)
-    centres = node_masks(Diagram(others), rows, cols).any(axis=0)
+    centres = np.logical_or.reduce(node_masks(Diagram(others), rows, cols))
     regions["other nodes" if sample.target_nodes else "nodes"] = _or_else(own["other_nodes"], centres)
 
     edges = own["other_edges"]
@@ -103,7 +104,7 @@ class _Targets:
     def other_middles(self) -> Mask:
         target = set(self._indexes) if self._sample.target_edge else set()
         middles = [self._middle(*pair) for pair in self._sample.diagram.pairs if set(pair) != target]
-        return np.array([self.none, *middles]).any(axis=0)
+        return reduce(np.logical_or, middles, self.none)
 
     def ends(self) -> list[Mask]:
         """Wherever an arrowhead could be at each target, whatever that node's shape."""
