@@ -31,7 +31,6 @@ class Aspect(Question):
         target_nodes: The nodes that the question names; empty for a global aspect. A class gives them by their
             usual letters, and an instance holds the letters that they read under its stimulus.
         target_edge: Whether the question is about the place between its two target nodes.
-        drawable: The labels that `sample` can draw; None accepts any. It may be a property.
         extra_edges: How many more edges than nodes a diagram has unless `diagram.edges` is set.
         default_options: The keys allowed under `options`, with their defaults.
         defined_by: The audit's features that spell out the label, and so are no shortcut to it.
@@ -42,7 +41,6 @@ class Aspect(Question):
 
     target_nodes: tuple[str, ...] = ()
     target_edge: ClassVar[bool] = False
-    drawable: tuple[str, ...] | None = None
     extra_edges: ClassVar[int] = 0
     default_options: ClassVar[Mapping[str, Any]] = {}
     defined_by: ClassVar[tuple[str, ...]] = ()
@@ -70,6 +68,11 @@ class Aspect(Question):
             self.aliases[label] = tuple(word for word in words if word not in (self.drawable or ()))
         self._check_settings()
         self._try_sampler()
+
+    @property
+    def drawable(self) -> tuple[str, ...] | None:
+        """The labels that can be drawn; None accepts any. A subclass may set it as a plain attribute."""
+        return None
 
     @property
     def has_target(self) -> bool:

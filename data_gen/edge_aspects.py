@@ -4,7 +4,7 @@ from abc import abstractmethod
 from functools import cached_property
 
 import numpy as np
-from numpy.typing import NDArray
+from numpy.typing import ArrayLike, NDArray
 
 from .aspect import Aspect
 from .diagram import Diagram
@@ -33,9 +33,10 @@ class _PairAspect(Aspect):
     def _size(self) -> str:
         return f"{self.stimulus.nodes} nodes with diagram.edges={self.edges}"
 
-    def _match(self, graphs: GraphTable, classes: NDArray[np.bool_]) -> Matcher:
-        if not (matcher := Matcher(graphs, classes, graphs.degrees())):
-            self._refuse(f"on {self._size}, the degrees would always give the label away")
+    def _match(self, graphs: GraphTable, classes: NDArray[np.bool_], also: ArrayLike = 0) -> Matcher:
+        """A matcher on every node's degrees, and on `also`: for each graph, a number below 2**20."""
+        if not (matcher := Matcher(graphs, classes, graphs.degrees() << 20 | np.asarray(also))):
+            self._refuse(f"cannot match its classes on {self._size}, so a shortcut would give the label away")
         return matcher
 
 
@@ -64,7 +65,7 @@ class _EdgeProperty(_PairAspect):
 class EdgeColor(_EdgeProperty):
     """The colour of AB, which no other edge shares."""
 
-    @cached_property
+    @property
     def drawable(self) -> tuple[str, ...]:
         return tuple(self.colors)
 
@@ -159,20 +160,29 @@ class EdgeExistence(_PairAspect):
 
 
 class MultiHopPath(_PairAspect):
-    """Whether arrows lead from A to B. If an edge joins them, the question is not about several hops: ⊥."""
+    """Whether arrows lead from A to B. If an edge joins them, the question is not about several hops: ⊥.
+
+    The classes always have the same degrees. No graphs of the usual size match both in their shape and in having
+    a path from B to A as well. So training matches that path, and testing the shape: a test graph of one class
+    is one of the other class with its letters moved, and an answer that ignores the letters scores chance.
+    """
 
     drawable = ("exist", "not exist")
     extra_edges = 1
     defined_by = ("other_edges",)
 
     @cached_property
-    def _matcher(self) -> Matcher:
+    def _matchers(self) -> tuple[Matcher, Matcher]:
+        """For training and for testing."""
         graphs = all_graphs(self.stimulus.nodes, self.edges)
-        apart = graphs.select(~graphs.joins(A, B))
-        return self._match(apart, apart.reaches(A, B))
+        graphs = graphs.select(~graphs.joins(A, B))
+        graphs = self._match(graphs, graphs.reaches(A, B)).graphs  # far fewer, and finding shapes is slow
+        classes = graphs.reaches(A, B)
+        return self._match(graphs, classes, graphs.reaches(B, A)), self._match(graphs, classes, graphs.shapes())
 
     def sample(self, label: str, scene: Scene) -> Diagram:
-        return scene.connect(self._matcher.draw(label == "exist", scene.rng, group_rng=scene.shared_rng))
+        matcher = self._matchers[not scene.training]
+        return scene.connect(matcher.draw(label == "exist", scene.rng, group_rng=scene.shared_rng))
 
     def _label_between(self, diagram: Diagram, a: int, b: int) -> str | None:
         if diagram.edge_between(a, b):

@@ -1,7 +1,6 @@
 """Aspects of the diagram as a whole."""
 
 from collections.abc import Sequence
-from functools import cached_property
 
 from .aspect import Aspect
 from .diagram import Diagram
@@ -13,7 +12,7 @@ class NodeCount(Aspect):
 
     defined_by = ("letters",)
 
-    @cached_property
+    @property
     def drawable(self) -> tuple[str, ...]:
         return _counts(self.stimulus.nodes)
 
@@ -46,7 +45,7 @@ class EdgeCount(Aspect):
         *("degrees", "total_degrees", "sorted_degrees"),
     )
 
-    @cached_property
+    @property
     def drawable(self) -> tuple[str, ...]:
         return _counts(self.stimulus.max_edges)
 

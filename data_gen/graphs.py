@@ -1,7 +1,7 @@
 """Graphs as pairs of node indexes: drawing one at random, and tables of them all."""
 
 from functools import cache, lru_cache
-from itertools import combinations
+from itertools import combinations, permutations
 
 import numpy as np
 from numpy.typing import NDArray
@@ -44,7 +44,7 @@ class GraphTable:
 
     def has(self, source: int, target: int) -> NDArray[np.bool_]:
         """For each graph, whether it has this arrow."""
-        return np.not_equal(self.codes & _bit(self.nodes, source, target), 0)
+        return (self.codes & _bit(self.nodes, source, target)).astype(np.bool_)
 
     def joins(self, first: int, second: int) -> NDArray[np.bool_]:
         """For each graph, whether an arrow runs between the two nodes, either way."""
@@ -53,7 +53,8 @@ class GraphTable:
     def degree(self, node: int, *, end: int) -> NDArray[np.uint8]:
         """For each graph, how many arrows have `node` as their source (`end` 0) or target (`end` 1)."""
         arrows = ((other, node) if end else (node, other) for other in range(self.nodes))
-        return np.bitwise_count(self.codes & sum(_bit(self.nodes, *arrow) for arrow in arrows))
+        degrees: NDArray[np.uint8] = np.bitwise_count(self.codes & sum(_bit(self.nodes, *arrow) for arrow in arrows))
+        return degrees
 
     def degrees(self) -> NDArray[np.int64]:
         """For each graph, one number that spells out every node's in- and out-degree."""
@@ -70,6 +71,15 @@ class GraphTable:
             for node in range(self.nodes):
                 reached |= successors[node] * (reached >> node & 1)
         return (reached >> target & 1).astype(np.bool_)
+
+    def shapes(self) -> NDArray[np.intp]:
+        """For each graph, a small number that it shares with just those that differ in how their nodes are numbered."""
+        orders = np.array(list(permutations(range(self.nodes))))
+        # What each bit is worth under each renumbering. Floats multiply faster, and are exact at this size.
+        worth = 2.0 ** (orders[:, :, None] * self.nodes + orders[:, None, :]).reshape(len(orders), -1).T
+        chunks = np.array_split(self.codes, len(self) // 256 + 1)
+        lowest = [((chunk[:, None] >> np.arange(len(worth)) & 1) @ worth).min(axis=1) for chunk in chunks]
+        return np.unique(np.concatenate(lowest), return_inverse=True)[1]
 
 
 @lru_cache(maxsize=2)

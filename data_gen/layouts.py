@@ -7,7 +7,7 @@ import numpy as np
 
 from ..errors import UsageError
 from .options import with_defaults
-from .placement import DECIMALS, MARGIN, Positions, random_positions
+from .placement import DECIMALS, MARGIN, Positions, random_positions, require_room
 from .stimulus import DEFAULT_STIMULUS, Stimulus
 
 
@@ -52,7 +52,7 @@ class PinnedLayout(Layout):
             if not isinstance(value, int | float) or not MARGIN <= value <= 1 - MARGIN:
                 limits = f"from {MARGIN:.3f} to {1 - MARGIN:.3f}"
                 raise UsageError(f"layout {name}: options.{axis} must be a number {limits}, got {value!r}")
-        self.place(np.random.default_rng(0))  # refuse a place with no room around it before any long work
+        require_room(stimulus.nodes, first=(self.options["x"], self.options["y"]))
 
     def place(self, rng: np.random.Generator) -> Positions:
         return random_positions(rng, self.stimulus.nodes, first=(self.options["x"], self.options["y"]))

@@ -11,7 +11,6 @@ from .scene import Scene, distinct_values
 
 class _NodeLook(Aspect):
     target_nodes: tuple[str, ...] = ("A",)
-    drawable: tuple[str, ...]
     field: ClassVar[str]
 
     def label_of(self, diagram: Diagram) -> str | None:
@@ -19,9 +18,8 @@ class _NodeLook(Aspect):
         return str(getattr(diagram.nodes[targets[0]], self.field)) if targets else None
 
     def sample(self, label: str, scene: Scene) -> Diagram:
-        values = distinct_values(
-            scene.rng, label, at=A, count=len(scene.nodes), labels=self.labels, among=self.drawable
-        )
+        among = self.drawable or ()
+        values = distinct_values(scene.rng, label, at=A, count=len(scene.nodes), labels=self.labels, among=among)
         return scene.connect(scene.random_graph(self.edges)).with_nodes(self.field, values)
 
 
@@ -30,7 +28,7 @@ class NodeColor(_NodeLook):
 
     field = "color"
 
-    @cached_property
+    @property
     def drawable(self) -> tuple[str, ...]:
         return tuple(self.colors)
 
@@ -40,7 +38,7 @@ class NodeShape(_NodeLook):
 
     field = "shape"
 
-    @cached_property
+    @property
     def drawable(self) -> tuple[str, ...]:
         return self.stimulus.shapes
 
@@ -51,7 +49,7 @@ class _Degree(Aspect):
     defined_by = ("degrees", "other_edges")
     end: ClassVar[int]  # which end of a (source, target) pair counts
 
-    @cached_property
+    @property
     def drawable(self) -> tuple[str, ...]:
         return tuple(str(degree) for degree in range(min(self.stimulus.nodes - 1, self.edges) + 1))
 

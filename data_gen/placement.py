@@ -19,17 +19,29 @@ MIN_ANGLE = math.radians(20)
 DECIMALS = 4  # short in JSON, and untouched by a platform's last-digit rounding
 
 _CANDIDATES = 512
-_ATTEMPTS = 200
+_ATTEMPTS = 10_000
+_TRIALS, _TRIAL_ATTEMPTS = 5, 200  # passing these shows that _ATTEMPTS all but never run out
+_BAND = 0.1  # six nodes nearly always stand this close to the margin, so no other points are tried for them
 _PAIRS = {n: np.array(list(combinations(range(n), 2)), dtype=int).reshape(-1, 2).T for n in range(max(NODE_COUNTS))}
 
 
-def random_positions(rng: np.random.Generator, nodes: int, *, first: tuple[float, float] | None = None) -> Positions:
+def require_room(nodes: int, *, first: tuple[float, float]) -> None:
+    """Refuse a place for node 0 around which legible layouts are rare or impossible."""
+    rng = np.random.default_rng(0)
+    for _ in range(_TRIALS):
+        random_positions(rng, nodes, first=first, attempts=_TRIAL_ATTEMPTS)
+
+
+def random_positions(
+    rng: np.random.Generator, nodes: int, *, first: tuple[float, float] | None = None, attempts: int = _ATTEMPTS
+) -> Positions:
     """Draw one legible layout, with node 0 at `first` if that is given."""
-    for _ in range(_ATTEMPTS):
-        layouts = _points(rng)[:, None] if first is None else np.array([[complex(*first)]])
+    propose = _points if nodes < 6 else _outer_points
+    for _ in range(attempts):
+        layouts = propose(rng)[:, None] if first is None else np.array([[complex(*first)]])
         # Whole uniform draws almost never pass, so grow many layouts at once and prune after each node.
         while len(layouts) and layouts.shape[1] < nodes:
-            layouts = _extend(layouts[np.arange(_CANDIDATES) % len(layouts)], _points(rng))
+            layouts = _extend(layouts[np.arange(_CANDIDATES) % len(layouts)], propose(rng))
         if len(layouts):
             points = layouts[rng.integers(len(layouts))]
             # Nodes placed late fill the gaps; shuffling keeps that from setting any letter apart.
@@ -40,6 +52,14 @@ def random_positions(rng: np.random.Generator, nodes: int, *, first: tuple[float
 
 def _points(rng: np.random.Generator) -> NDArray[np.complex128]:
     return rng.uniform(MARGIN, 1 - MARGIN, 2 * _CANDIDATES).round(DECIMALS).view(np.complex128)
+
+
+def _outer_points(rng: np.random.Generator) -> NDArray[np.complex128]:
+    # Four rectangles, each a quarter turn from the last, tile the band.
+    half = 0.5 - MARGIN
+    points = rng.uniform(half - _BAND, half, _CANDIDATES) + 1j * rng.uniform(_BAND - half, half, _CANDIDATES)
+    turned: NDArray[np.complex128] = 0.5 + 0.5j + points * 1j ** rng.integers(4, size=_CANDIDATES)
+    return turned.round(DECIMALS)
 
 
 def _extend(layouts: NDArray[np.complex128], points: NDArray[np.complex128]) -> NDArray[np.complex128]:

@@ -2,40 +2,8 @@ import json
 from collections import Counter
 from dataclasses import asdict
 
-import networkx as nx
 import pytest
-from diagram_helpers import ASPECTS, LAYOUTS, absent, aspect, evaluation, graph, labelled, names, training
-
-
-def oracle(name, diagram):
-    """The answer read off the finished diagram, with None for ⊥."""
-    g = graph(diagram)
-    a, b = ([n for n, letter in g.nodes(data="name") if letter == wanted] for wanted in "AB")
-    if name == "edge_count":
-        return str(len(g.edges)) if g.edges else None
-    if not a:
-        return None
-    if name == "node_count":
-        return str(len(a))
-    (a,) = a
-    if name in ("node_color", "node_shape"):
-        return g.nodes[a][name.removeprefix("node_")]
-    if name in ("in_degree", "out_degree"):
-        return str(getattr(g, name)(a))
-    if not b:
-        return None
-    (b,) = b
-    edge = g.get_edge_data(a, b) or g.get_edge_data(b, a)
-    if name == "multi_hop_path":
-        assert edge is None
-        return "exist" if nx.has_path(g, a, b) else "not exist"
-    if name == "edge_existence":
-        return "exist" if edge else "not exist"
-    if edge is None:
-        return None
-    if name == "edge_direction":
-        return "forward" if g.has_edge(a, b) else "backward"
-    return edge[name.removeprefix("edge_")]
+from diagram_helpers import ASPECTS, LAYOUTS, absent, aspect, evaluation, graph, labelled, names, oracle, training
 
 
 def test_the_groups_hold_the_papers_aspects_and_five_layouts():

@@ -5,7 +5,7 @@ import numpy as np
 import pytest
 from diagram_helpers import ASPECTS, LAYOUTS, build, evaluation, names, training
 
-from diagram_probe.data_gen import placement, style
+from diagram_probe.data_gen import Stimulus, placement, style
 
 FIXED = [name for name in LAYOUTS if name != "random"]
 
@@ -14,12 +14,13 @@ def centres(sample):
     return tuple((node.x, node.y) for node in sample.diagram.nodes)
 
 
+@pytest.mark.parametrize("nodes", [4, 5, 6])
 @pytest.mark.parametrize("name", LAYOUTS)
-def test_all_ten_edges_would_be_legible(name):
-    layout, rng = build("layout", name), np.random.default_rng(0)
-    for _ in range(60):
+def test_all_edges_would_be_legible(name, nodes):
+    layout, rng = build("layout", name, stimulus=Stimulus(nodes=nodes)), np.random.default_rng(0)
+    for _ in range(25):
         points = layout.place(rng)
-        assert points.shape == (5, 2)
+        assert points.shape == (nodes, 2)
         assert np.abs(points - 0.5).max() < 0.5 - style.NODE_REACH
         for p, q, r in permutations(points, 3):
             edge, other = q - p, r - p
@@ -62,7 +63,7 @@ def test_a_pinned_node_always_reads_a(name, layout, place):
 
 def test_the_order_of_placement_sets_no_letter_apart():
     rng = np.random.default_rng(0)
-    points = np.array([placement.random_positions(rng) for _ in range(1500)])
+    points = np.array([placement.random_positions(rng, 5) for _ in range(1500)])
     from_centre = np.linalg.norm(points - 0.5, axis=2).mean(axis=0)
     assert np.ptp(from_centre) < 0.008
 
@@ -80,7 +81,6 @@ def test_an_impossible_pin_is_refused_at_once(options, message):
         build("layout", "a_left", options=options)
 
 
-def test_placement_gives_up_when_nothing_fits(monkeypatch):
-    monkeypatch.setattr(placement, "MIN_DISTANCE", 0.7)
+def test_placement_gives_up_when_nothing_fits():
     with pytest.raises(ValueError, match="no legible layout"):
-        build("layout", "a_left")
+        build("layout", "a_left", options={"x": 0.5, "y": 0.5}, stimulus=Stimulus(nodes=6))

@@ -43,7 +43,8 @@ def test_each_colour_is_nearest_to_the_web_colour_of_its_name():
 
 
 @pytest.mark.parametrize(
-    ("shape", "corners"), [("circle", 0), ("square", 4), ("pentagon", 5), ("hexagon", 6), ("septagon", 7)]
+    ("shape", "corners"),
+    [("circle", 0), ("square", 4), ("pentagon", 5), ("hexagon", 6), ("septagon", 7), ("octagon", 8)],
 )
 def test_shapes_have_their_corners_and_one_area(shape, corners):
     def area(image):  # the blue channel is 0 in a yellow node, its outline and its letter

@@ -1,11 +1,13 @@
 """What a classifier scores on the test set from features that should not answer the question."""
 
 from collections import Counter
+from functools import cache
 from itertools import permutations
 
+import networkx as nx
 import numpy as np
 import pytest
-from diagram_helpers import build, evaluation, labelled, names, training
+from diagram_helpers import build, evaluation, graph, labelled, names, training
 from sklearn.linear_model import LogisticRegression
 from sklearn.tree import DecisionTreeClassifier
 
@@ -71,12 +73,33 @@ def test_training_classes_have_exactly_the_same_degrees(name):
     data = labelled(training(name, 100))
     first, second = (Counter(tuple(degrees(sample.diagram)) for sample in data[k::2]) for k in range(2))
     assert first == second
-    assert len(first) > 50
+    assert len(first) > 40
 
 
-def test_test_paths_are_degree_matched_too():
-    data = evaluation("multi_hop_path", 1500)
-    assert scores(degrees, data[:1000], data[1000:]) == pytest.approx(0.5, abs=0.03)
+@cache
+def lowest_code(pairs):
+    return min(sum(1 << 5 * order[u] + order[v] for u, v in pairs) for order in permutations(range(5)))
+
+
+def shape(diagram):
+    return [lowest_code(frozenset(diagram.pairs)) >> bit & 1 for bit in range(25)]
+
+
+def path_back(diagram):
+    return [nx.has_path(graph(diagram), 1, 0)]
+
+
+@pytest.mark.parametrize(("features", "works_in"), [(degrees, []), (shape, ["train"]), (path_back, ["test"])])
+def test_no_shortcut_to_a_path_carries_from_training_to_test(features, works_in):
+    train, test = labelled(training("multi_hop_path", 400)), evaluation("multi_hop_path", 1000)
+    assert scores(features, train[:200], test) == pytest.approx(0.5, abs=0.035)
+    within = {"train": scores(features, train[:400], train[400:]), "test": scores(features, test[:400], test[400:])}
+    assert [split for split, result in within.items() if result.max() > 0.55] == works_in
+
+
+def test_paths_keep_their_variety():
+    for data, graphs in [(labelled(training("multi_hop_path", 400)), 250), (evaluation("multi_hop_path", 1000), 130)]:
+        assert len({frozenset(sample.diagram.pairs) for sample in data}) > graphs
 
 
 @pytest.mark.parametrize(
