@@ -148,6 +148,7 @@ def _shortcuts_table(shortcuts: pd.DataFrame) -> Table:
     return Table(
         name="audit-shortcuts",
         title="Every shortcut",
+        folded=True,
         caption="The accuracy of a classifier that sees one feature of the diagram, with its 95% interval. "
         "“Leak” marks those that are significantly above chance.",
         cells=table_cells(list(lines.values())),

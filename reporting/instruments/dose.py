@@ -58,6 +58,7 @@ def _exhibits(group: Group, rows: pd.DataFrame) -> Iterator[Exhibit]:
     if len(scored):
         yield Plot(
             name=exhibit_name("dose-curves", group.id),
+            jobs=group.jobs,
             title=f"Dose-response of mean patching: {group.title}",
             caption="Above: the answers with the top k positions, or k matched controls, replaced by the mean. "
             f"Below: their difference, paired by image. Bars are 95% intervals.{about}",
@@ -65,6 +66,7 @@ def _exhibits(group: Group, rows: pd.DataFrame) -> Iterator[Exhibit]:
         )
     yield Table(
         name=exhibit_name("dose-table", group.id),
+        jobs=group.jobs,
         title=f"Answers by number of patched positions: {group.title}",
         caption=f"Brackets are 95% intervals, and differences are paired by image.{about}",
         cells=_cells(rows),

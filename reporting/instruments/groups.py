@@ -33,6 +33,7 @@ class Group:
     aspect: str
     settings: tuple[str, ...]
     """The `name=value` settings that set it apart in the report."""
+    jobs: tuple[str, ...]
 
     @property
     def title(self) -> str:
@@ -50,9 +51,14 @@ def named_groups(results: Results) -> dict[str, Group]:
     jobs = first_jobs(results)
     settings = differing_settings(chosen_settings(jobs))
     return {
-        job: Group(job, model, aspect, own)
+        job: Group(job, model, aspect, own, tuple(results.groups.index[results.groups == job]))
         for job, model, aspect, own in zip(jobs["job"], jobs["model"], jobs["aspect"], settings, strict=True)
     }
+
+
+def jobs_of(rows: pd.DataFrame, groups: dict[str, Group]) -> tuple[str, ...]:
+    """The jobs behind some rows of a pooled frame."""
+    return tuple(job for name in rows["group"].unique() for job in groups[name].jobs)
 
 
 def split(pooled: pd.DataFrame, groups: dict[str, Group]) -> Iterator[tuple[Group, pd.DataFrame]]:

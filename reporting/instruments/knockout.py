@@ -53,6 +53,7 @@ def _exhibits(group: Group, rows: pd.DataFrame) -> Iterator[Exhibit]:
         )
         yield Plot(
             name=exhibit_name("knockout-map", group.id),
+            jobs=group.jobs,
             title=f"Attention knockout by region and block: {group.title}",
             caption="The drop in evidence when some text tokens cannot attend to a region over a window of blocks. "
             "A dot marks each cell whose paired 95% interval (in brackets, where there is room) excludes 0, "
@@ -61,6 +62,7 @@ def _exhibits(group: Group, rows: pd.DataFrame) -> Iterator[Exhibit]:
         )
     yield Table(
         name=exhibit_name("knockout-table", group.id),
+        jobs=group.jobs,
         title=f"Attention knockout by region: {group.title}",
         caption="The drop in evidence, in logits, over all blocks and over the window where it is furthest from 0. "
         f"A star marks a paired 95% interval that excludes 0.{about}",

@@ -12,7 +12,7 @@ from ..panels import GREY
 from ..results import Results
 from ..style import MISSING
 from . import marks
-from .groups import Group, exhibit_name, pages
+from .groups import Group, exhibit_name, jobs_of, pages
 from .marks import Series
 from .scores import Scores, percents, seeds_text, table_cells, whole_numbers
 from .sheet import Sheet, row_names
@@ -37,6 +37,7 @@ def chapter(results: Results, groups: dict[str, Group]) -> Chapter:
             title=f"Text probe against the model's answers: {model}{which}",
             caption="Left: the best probe of the text tokens and the model's own answers, on the same images. "
             f"Right: the probe less each kind of answer, paired by image. Bars are 95% intervals.{seeds_text(own)}",
+            jobs=jobs_of(own, groups),
             draw=partial(_draw, own),
         )
         for model, of_model in rows.groupby("model", sort=False)

@@ -57,6 +57,7 @@ def _exhibits(group: Group, rows: pd.DataFrame) -> Iterator[Exhibit]:
     if rungs["max_acc"].notna().any():
         yield Plot(
             name=exhibit_name("ladder-rungs", group.id),
+            jobs=group.jobs,
             title=f"Probe ladder: {group.title}",
             caption="Each rung's accuracy at its best position or place, simplest on the left, with 95% intervals. "
             "Single-patch rungs can answer “absent”, which counts as wrong, so uninformed they score 0 rather than "
@@ -66,6 +67,7 @@ def _exhibits(group: Group, rows: pd.DataFrame) -> Iterator[Exhibit]:
     if places["max_acc"].notna().any():
         yield Plot(
             name=exhibit_name("ladder-places", group.id),
+            jobs=group.jobs,
             title=f"The pooled rung by place: {group.title}",
             caption="The accuracy of a probe on the states pooled at one known place, with 95% intervals. "
             f"Only the rung as a whole has a verdict.{seeds_text(places)}",
@@ -145,6 +147,7 @@ def _table(group: Group, rows: pd.DataFrame) -> Table:
     }
     return Table(
         name=exhibit_name("ladder-table", group.id),
+        jobs=group.jobs,
         title=f"Peaks of the probe ladder: {group.title}",
         caption="Each rung and its shuffled-label control, each at its own best layer, with 95% intervals. "
         f"The places of the pooled rung have no verdict of their own.{seeds_text(rows)}",

@@ -14,7 +14,7 @@ from ..panels import SMALL
 from ..results import Results
 from ..style import COMPONENTS
 from . import marks
-from .groups import Group, exhibit_name, first_jobs, pages
+from .groups import Group, exhibit_name, first_jobs, jobs_of, pages
 from .marks import Series
 from .scores import Scores, floats, footnotes, in_order, percents, reasons, score_columns, seeds_text, table_cells
 from .sheet import AXIS_ROOM, LINE, Sheet, row_names, wrap
@@ -68,6 +68,7 @@ def _exhibits(sweep: Sweep, scores: pd.DataFrame, groups: dict[str, Group]) -> I
             title=f"Accuracy against {sweep.key}: {title}{which}",
             caption="Each component's probe at its peak layer, and the model's own answers, with 95% intervals. A "
             f"probe that answers “absent” is wrong, so an uninformed one can score below chance.{seeds_text(shown)}",
+            jobs=jobs_of(shown, groups),
             draw=partial(_draw, sweep, shown),
         )
     yield Table(
@@ -75,6 +76,7 @@ def _exhibits(sweep: Sweep, scores: pd.DataFrame, groups: dict[str, Group]) -> I
         title=f"Accuracy by {sweep.key}: {title}",
         caption="Each component's probe at its peak layer, and the model's own answers, with 95% intervals."
         + seeds_text(rows),
+        jobs=jobs_of(rows, groups),
         cells=_cells(sweep, rows),
         data=rows.drop(columns="place").assign(model=sweep.model, aspect=sweep.aspect, key=sweep.key),
     )

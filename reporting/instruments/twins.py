@@ -52,6 +52,7 @@ def _exhibits(group: Group, rows: pd.DataFrame) -> Iterator[Exhibit]:
     if rows["recovered"].notna().any():
         yield Plot(
             name=exhibit_name("twins-map", group.id),
+            jobs=group.jobs,
             title=f"Twin patching by region and layer: {group.title}",
             caption="The share of the twins' logit difference that is recovered by patching one region, at the "
             f"projector (Proj.) or at one layer: 0% is no effect, and 100% is the twin's own answer.{counts}",
@@ -59,6 +60,7 @@ def _exhibits(group: Group, rows: pd.DataFrame) -> Iterator[Exhibit]:
         )
         yield Plot(
             name=exhibit_name("twins-curves", group.id),
+            jobs=group.jobs,
             title=f"Twin patching with intervals: {group.title}",
             caption="The share of the twins' logit difference that is recovered by patching each region, with 95% "
             f"intervals. It may lie outside 0–100%.{counts}",
@@ -66,6 +68,7 @@ def _exhibits(group: Group, rows: pd.DataFrame) -> Iterator[Exhibit]:
         )
     yield Table(
         name=exhibit_name("twins-table", group.id),
+        jobs=group.jobs,
         title=f"Twin patching by region: {group.title}",
         caption="The share of the logit difference recovered at the projector, and at the language layer where it "
         f"is furthest from 0, with 95% intervals.{counts}",
@@ -79,9 +82,12 @@ def _counts(rows: pd.DataFrame) -> str:
     counted = rows.dropna(subset="recovered") if rows["recovered"].notna().any() else rows
     if not (counted["pairs"].fillna(0) + counted["undecided"].fillna(0)).any():
         return ""
+    known = counted["reversed"].dropna()
+    wrong_way = f" ({span(known)} of them move its answer the wrong way)" if len(known) else ""
     return (
         f" Pairs scored: {span(counted['pairs'])}."
-        f" Pairs left out because the model does not tell the twins apart: {span(counted['undecided'])}."
+        f" Pairs left out because the model does not rightly tell the twins apart: {span(counted['undecided'])}"
+        f"{wrong_way}."
     )
 
 
@@ -161,6 +167,7 @@ def _cells(rows: pd.DataFrame) -> pd.DataFrame:
                 "At layer": whole_numbers(largest["layer"])[0],
                 "Pairs": span(counted["pairs"]),
                 "Undecided": span(counted["undecided"]),
+                "Of those, reversed": span(counted["reversed"]),
                 "Note": "; ".join(footnotes(own, "recovered", labels(own["site"]) if len(scored) else [""] * len(own))),
             }
         )

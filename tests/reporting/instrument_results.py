@@ -15,6 +15,8 @@ IMAGE_REGIONS = ["node A", "node B", "edge", "arrowhead", "other nodes", "backgr
 TEXT_REGIONS = ["question", "answer position"]
 FEATURES = ["colour histogram", "shape histogram", "style histogram", "edge count", "degrees", "other edges", "ink"]
 TESTS = ["across layouts", "within a layout", "absent"]
+TYPES = dict.fromkeys(["layer", "first_layer", "last_layer"], "Int16")
+TYPES |= dict.fromkeys(["site", "source", "region", "place", "verdict"], "str")
 DOSES = [0, 4, 16, 64, 256]
 
 
@@ -45,6 +47,9 @@ def results(*jobs):
         if rows := [row for frames_of_job in jobs for row in frames_of_job.get(name, [])]:
             frame = pd.DataFrame(rows)
             frames[name] = frame.reindex(columns=list(dict.fromkeys([*ID_COLUMNS, *COLUMNS[name], *frame])))
+            frames[name] = frames[name].astype(
+                {column: kind for column, kind in TYPES.items() if column in frames[name]}
+            )
     return Results.of(**frames)
 
 
@@ -131,7 +136,8 @@ def twins(*, layers=range(31), regions=(*IMAGE_REGIONS, *TEXT_REGIONS), without=
         | (
             {"note": without[region], "pairs": 0, "undecided": 0}
             if region in (without or {})
-            else score("recovered", recovered(region, layer)) | {"pairs": 83, "undecided": 17, "note": ""}
+            else score("recovered", recovered(region, layer))
+            | {"pairs": 83, "undecided": 17, "reversed": 5, "note": ""}
         )
         for layer in [None, *layers]
         for region in regions

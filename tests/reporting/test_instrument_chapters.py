@@ -131,6 +131,7 @@ def test_seeds_are_pooled_and_other_settings_are_not():
     assert (pooled["Probe (%)"], pooled["Layer"], pooled["Images"]) == ("80.0 [78.6, 82.1]", "–", "2,000")
     assert (apart["Probe (%)"], apart["Layer"]) == ("60.0 [58.0, 63.0]", "17")
     assert "Pooled over 1 to 2 seeds" in table.caption
+    assert sorted(exhibit(found, "knows-plot").jobs) == sorted(found.jobs["job"])
 
 
 def test_titles_name_settings_that_differ_from_jobs_without_the_instrument():
@@ -140,6 +141,7 @@ def test_titles_name_settings_that_differ_from_jobs_without_the_instrument():
         job(made.audit(), model="none", config={"dtype": None}),
     )
     assert exhibit(found, "dose-curves").title.endswith(": smolvlm · edge_direction · render.arrow_scale=2")
+    assert {shown.jobs for shown in exhibits(found, "dose")} == {(found.jobs["job"][0],)}
 
 
 def test_ladder_draws_each_rung_beside_its_control():
@@ -210,9 +212,9 @@ def test_twins_map_and_curves(layers):
 
 def test_twins_state_the_pairs_left_out():
     found = exhibits(results(job(made.twins(without={"edge": "no such edge"}))), "twins")
-    assert all(re.search(r"scored: 83\. .* apart: 17\.", shown.caption) for shown in found)
+    assert all(re.search(r"scored: 83\. .* apart: 17 \(5 of them", shown.caption) for shown in found)
     assert list(table_row(found[-1], Region="node B").values())[1:-1] == [
-        *("0.0 [−2.0, 3.0]", "−30.0 [−32.0, −27.0]", "4", "83", "17")
+        *("0.0 [−2.0, 3.0]", "−30.0 [−32.0, −27.0]", "4", "83", "17", "5")
     ]
     assert table_row(found[-1], Region="edge")["Note"] == "N/A, no such edge"
     undecided = made.not_applicable("twins", "no pair is told apart", pairs=0, undecided=100)
