@@ -150,8 +150,11 @@ class EdgeExistence(_PairAspect):
     def sample(self, label: str, scene: Scene) -> Diagram:
         if scene.training:
             return scene.connect(self._matcher.draw(label == "exist", scene.rng, group_rng=scene.shared_rng))
-        # With a fixed number of edges in all, as in training, the number of other edges would be the label.
-        others = scene.random_graph(int(scene.rng.integers(self.edges - 1, self.edges + 1)), among=scene.pairs[1:])
+        # With a fixed number of edges in all, as in training, the number of other edges would be the label. With a
+        # narrow range of other edges, the total would be, and so would the ink.
+        spread = max(min(self.edges - 2, len(scene.pairs) - 1 - self.edges), 0)
+        count = scene.rng.integers(self.edges - 1 - spread, self.edges + 1 + spread)
+        others = scene.random_graph(int(count), among=scene.pairs[1:])
         ab = scene.random_graph(1, among=((A, B),)) if label == "exist" else ()
         return scene.connect(others + ab)
 

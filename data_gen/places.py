@@ -9,7 +9,7 @@ from numpy.typing import NDArray
 from .arrowheads import head_size
 from .dataset import DrawnSample, Sample
 from .diagram import Diagram, Node
-from .regions import REGIONS, _Grid
+from .regions import REGIONS, PatchGrid
 from .shapes import outline_distance
 from .style import DASH, GAP, NODE_REACH
 
@@ -34,7 +34,7 @@ def probe_places(sample: DrawnSample, rows: int, cols: int) -> dict[str, list[Ma
 
 def node_masks(diagram: Diagram, rows: int, cols: int) -> Mask:
     """(nodes, patches): the patches centred on each node, or else the nearest one."""
-    grid = _Grid(rows, cols)
+    grid = PatchGrid(rows, cols)
     return np.array([grid.centred_in_disc(node) for node in diagram.nodes], dtype=bool).reshape(-1, rows * cols)
 
 
@@ -88,7 +88,7 @@ class _Targets:
     """A sample's target nodes on a grid, and stretches of the corridor between two of them."""
 
     def __init__(self, sample: DrawnSample, rows: int, cols: int) -> None:
-        self.grid = _Grid(rows, cols)
+        self.grid = PatchGrid(rows, cols)
         self._sample = sample
         self._indexes = [index for index in map(sample.diagram.find, sample.target_nodes) if index is not None]
         by_letter = {sample.diagram.nodes[index].name: sample.diagram.nodes[index] for index in self._indexes}

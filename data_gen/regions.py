@@ -28,7 +28,7 @@ def region_map(
     Every node counts as the same disc and every edge as a corridor, and the targets are painted
     last. So the target regions depend on the targets' positions alone, and cannot leak a label.
     """
-    grid = _Grid(rows, cols)
+    grid = PatchGrid(rows, cols)
     regions = np.full((rows, cols), _BACKGROUND, dtype=np.uint8)
     targets = {index: node for index, node in enumerate(diagram.nodes) if node.name in target_nodes}
 
@@ -51,7 +51,7 @@ def region_map(
     return regions
 
 
-class _Grid:
+class PatchGrid:
     def __init__(self, rows: int, cols: int) -> None:
         if rows < 1 or cols < 1:
             raise ValueError(f"a grid needs at least one row and one column, got {rows} × {cols}")

@@ -27,18 +27,40 @@ class ModelSpec:
     image_size: int | tuple[int, int] | None = None
     device_map: str | None = None
     trust_remote_code: bool = False
+    random_seed: int | None = None
+    """If given, the architecture gets fresh weights from this seed in place of the checkpoint's."""
 
 
 @lru_cache(maxsize=8)
 def outline(spec: ModelSpec) -> Adapter:
     """The model's shapes, with no weights fetched or loaded."""
+    with torch.device("meta"):
+        network = _fresh_network(spec)
+    return _adapter(spec, network)
+
+
+def _fresh_network(spec: ModelSpec) -> Any:
     folder = (spec.checkpoint.base or spec.checkpoint).download(weights=False)
     config = AutoConfig.from_pretrained(folder, trust_remote_code=spec.trust_remote_code)
-    with torch.device("meta"):
-        network = AutoModelForImageTextToText.from_config(
-            config, dtype=getattr(torch, spec.dtype), trust_remote_code=spec.trust_remote_code
-        )
-    return _adapter(spec, network)
+    return AutoModelForImageTextToText.from_config(
+        config, dtype=getattr(torch, spec.dtype), attn_implementation="sdpa", trust_remote_code=spec.trust_remote_code
+    )
+
+
+@torch.no_grad()
+def _random_network(spec: ModelSpec) -> Any:
+    """Drawn on the CPU, so that a job that resumes on another device meets the same weights."""
+    with torch.random.fork_rng(devices=[]):
+        torch.default_generator.manual_seed(spec.random_seed or 0)
+        network = _fresh_network(spec)
+        for weight in network.parameters():
+            if weight.ndim > 1 and not weight.any():  # Gemma's projector starts at zero, and would pass nothing on
+                weight.normal_(std=weight.shape[0] ** -0.5)
+    if spec.device_map is None:
+        return network.to(spec.device)
+    from accelerate import dispatch_model, infer_auto_device_map
+
+    return dispatch_model(network, infer_auto_device_map(network, no_split_module_classes=network._no_split_modules))
 
 
 def load(spec: ModelSpec, *, batch_size: int | None = None) -> Vlm:
@@ -46,9 +68,11 @@ def load(spec: ModelSpec, *, batch_size: int | None = None) -> Vlm:
     if spec.device != "cpu" and spec.dtype == "float32":
         torch.backends.cudnn.allow_tf32 = False  # or the patch embedding would not be float32
     checkpoint = spec.checkpoint
-    network = _load_network(checkpoint.base or checkpoint, spec)
-    if checkpoint.base is not None:
-        network = _apply_peft(network, checkpoint)
+    if spec.random_seed is not None:
+        network = _random_network(spec)
+    else:
+        network = _load_network(checkpoint.base or checkpoint, spec)
+        network = network if checkpoint.base is None else _apply_peft(network, checkpoint)
     # A PEFT folder has a processor only if training changed it.
     has_processor = any(checkpoint.folder.glob("*processor_config.json"))
     source = checkpoint if has_processor else checkpoint.base or checkpoint

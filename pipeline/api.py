@@ -7,7 +7,7 @@ from typing import TYPE_CHECKING, Literal
 from ..data_gen import Dataset, evaluation_set, train_set
 from ..errors import UsageError
 from ..reporting.results import Results
-from .config import CONFIG_FOLDER, compose, load_aspect, load_layout
+from .config import CONFIG_FOLDER, build_aspect, build_layout, compose, load_aspect
 from .records import read_results, record_paths
 from .sweep import expand
 
@@ -24,23 +24,28 @@ def make_dataset(
     layouts: int = 5,
     layout: str = "fixed",
     size: int = 512,
+    overrides: Sequence[str] = (),
+    config_dir: str | Path | None = None,
 ) -> Dataset:
     """The diagrams that a job with these settings uses, drawn `size` pixels wide.
 
     The training split has random layouts, and as many ⊥ diagrams as labelled ones. The test split has
-    `per_class` diagrams of each class in each of `layouts` layouts of the kind `layout`.
+    `per_class` diagrams of each class in each of `layouts` layouts of the kind `layout`. `overrides` are
+    command-line settings such as `"render.arrow_scale=2"`, and `config_dir` holds your own aspects.
     """
-    built = load_aspect(aspect)
+    config = compose([f"aspect={aspect}", f"layout={layout}", *overrides], config_dir)
+    built = build_aspect(config)
     if split == "train":
         return train_set(built, per_class=per_class, seed=seed, size=size)
     if split != "test":
         raise UsageError(f"split must be 'train' or 'test', got {split!r}")
     if layouts < 1:
         raise UsageError(f"layouts must be at least 1, got {layouts}")
+    placed = build_layout(config)
     return Dataset(
         sample
         for subset in range(layouts)
-        for sample in evaluation_set(built, load_layout(layout), subset, per_class=per_class, seed=seed, size=size)
+        for sample in evaluation_set(built, placed, subset, per_class=per_class, seed=seed, size=size)
     )
 
 
@@ -74,11 +79,13 @@ def load_model(
     return loading.load(spec, batch_size=batch_size)
 
 
-def parse_answer(aspect: str, answer: str) -> str | None:
+def parse_answer(aspect: str, answer: str, *, config_dir: str | Path | None = None) -> str | None:
     """The one label of this aspect that the answer names, or None if it names several or none."""
-    from .answer_tables import parser_for
+    from .grading import parser_for
 
-    return parser_for(load_aspect(aspect))(answer)
+    return parser_for(
+        load_aspect(aspect) if config_dir is None else build_aspect(compose([f"aspect={aspect}"], config_dir))
+    )(answer)
 
 
 def run(overrides: Sequence[str] = (), *, config_dir: str | Path | None = None) -> Results:

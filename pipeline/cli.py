@@ -23,7 +23,7 @@ def main() -> None:
             raise UsageError("add your own config files with --config-dir, and choose them by group")
         sys.exit(_run(args.overrides, multirun=args.multirun, config_dir=args.config_dir))
     except UsageError as error:
-        say(f"error: {' '.join(str(error).split())}", "red")
+        say(f"error: {error}", "red")
         sys.exit(2)
     except KeyboardInterrupt:
         say("Interrupted. The same command resumes from what was finished.")
@@ -40,8 +40,8 @@ def _run(overrides: Sequence[str], *, multirun: bool, config_dir: str | None) ->
     summary = execute(requests)
     if len(summary.results.jobs):
         Console().print(summary_table(summary.results))
-    for report in summary.reports:
-        print(f"Report: {report}")
+    for name, path in dict.fromkeys(summary.written):
+        print(f"{name}: {path}")
     if len(requests) > 1 and summary.failures:
         say(f"{len(summary.failures)} of {len(requests)} jobs failed:", "red")
     for title, reason in summary.failures:

@@ -20,6 +20,7 @@ from omegaconf.errors import OmegaConfBaseException
 from ..data_gen import Aspect, Layout, Stimulus
 from ..errors import UsageError
 from . import schema
+from .user_code import import_from
 
 CONFIG_MODULE = "diagram_probe.conf"
 CONFIG_FOLDER = Path(__file__).resolve().parents[1] / "conf"
@@ -27,16 +28,17 @@ CONFIG_FOLDER = Path(__file__).resolve().parents[1] / "conf"
 Built = TypeVar("Built")
 
 
-def config_loader(config_dir: str | None = None) -> ConfigLoaderImpl:
+def config_loader(config_dir: str | Path | None = None) -> ConfigLoaderImpl:
     # Hydra's compose API is global state, and fails inside a caller's own Hydra program.
     setup_globals()
     search_path = create_config_search_path(f"pkg://{CONFIG_MODULE}")
-    if config_dir is not None:
-        search_path.prepend("command-line", f"file://{_checked_config_dir(config_dir)}", SearchPathQuery("schema"))
+    import_from(folder := None if config_dir is None else _checked_config_dir(config_dir))
+    if folder is not None:
+        search_path.prepend("command-line", f"file://{folder}", SearchPathQuery("schema"))
     return ConfigLoaderImpl(search_path)
 
 
-def _checked_config_dir(config_dir: str) -> Path:
+def _checked_config_dir(config_dir: str | Path) -> Path:
     folder = Path(config_dir).expanduser().resolve()
     if not folder.is_dir():
         raise UsageError(f"--config-dir {config_dir} is not a folder")
@@ -54,10 +56,10 @@ def one_line_errors() -> Iterator[None]:
         raise _explain(error) from None
 
 
-def compose(overrides: Sequence[str]) -> schema.Config:
+def compose(overrides: Sequence[str], config_dir: str | Path | None = None) -> schema.Config:
     """The config that these command-line overrides give."""
     with one_line_errors():
-        return typed(config_loader().load_configuration("config", list(overrides), RunMode.RUN, False))
+        return typed(config_loader(config_dir).load_configuration("config", list(overrides), RunMode.RUN, False))
 
 
 def typed(config: DictConfig) -> schema.Config:
@@ -106,8 +108,3 @@ def build_layout(config: schema.Config) -> Layout:
 @cache
 def load_aspect(name: str) -> Aspect:
     return build_aspect(compose([f"aspect={name}"]))
-
-
-@cache
-def load_layout(name: str) -> Layout:
-    return build_layout(compose([f"layout={name}"]))

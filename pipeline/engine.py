@@ -1,25 +1,30 @@
 """The loaded model of a running job, and its passes over a set of diagrams."""
 
 import gc
-from collections.abc import Collection, Iterator, Sequence
-from contextlib import contextmanager
+from collections.abc import Collection, Generator, Sequence
+from dataclasses import replace
 from functools import cached_property
+from typing import overload
 
 import torch
+from PIL import Image
+from torch import Tensor
 
 from ..data_gen import Dataset
 from ..errors import UsageError
 from ..models import loading
+from ..models.adapter import Grid
 from ..models.batching import NO_ROOM
-from ..models.extractor import Extraction, LayerStates
+from ..models.extractor import LayerStates
 from ..models.loading import ModelSpec
 from ..models.machine import choose_device
+from ..models.pixels import pixel_states
 from ..models.prompts import Prompt, reply_tokens
 from ..models.self_check import check_question, self_check
 from ..models.vlm import Vlm
 from .console import progress_bar, say
 from .files import ResultsFolder
-from .job import Job, Pictures
+from .job import Job
 from .memory import Workspace, memory_limit
 from .plan import check_room, make_plan
 
@@ -28,7 +33,7 @@ _loaded: dict[ModelSpec, Vlm] = {}  # at most one, kept for a sweep's next job
 
 def model_spec(job: Job, device: str) -> ModelSpec:
     model = job.config.model
-    assert job.config.dtype is not None
+    assert job.config.dtype is not None and job.checkpoint is not None
     return ModelSpec(
         job.checkpoint, job.config.dtype, device, model.image_size, model.device_map, model.trust_remote_code
     )
@@ -38,17 +43,40 @@ def _checked_model(spec: ModelSpec) -> Vlm:
     if spec not in _loaded:
         _loaded.clear()
         gc.collect()
-        say(f"Loading {spec.checkpoint.name} ({spec.dtype} on {spec.device})")
+        weights = "" if spec.random_seed is None else ", random weights"
+        say(f"Loading {spec.checkpoint.name} ({spec.dtype} on {spec.device}{weights})")
         model = loading.load(spec)
         try:
-            self_check(model)
+            if spec.random_seed is None:
+                self_check(model)
         except torch.OutOfMemoryError:
             raise UsageError(NO_ROOM) from None
         _loaded[spec] = model
     return _loaded[spec]
 
 
+class Pictures(Sequence[Image.Image]):
+    """A dataset's images, made when they are asked for."""
+
+    def __init__(self, data: Dataset) -> None:
+        self._data = data
+
+    def __len__(self) -> int:
+        return len(self._data)
+
+    @overload
+    def __getitem__(self, index: int) -> Image.Image: ...
+
+    @overload
+    def __getitem__(self, index: slice) -> "Pictures": ...
+
+    def __getitem__(self, index: int | slice) -> "Image.Image | Pictures":
+        return Pictures(self._data[index]) if isinstance(index, slice) else self._data[index].image
+
+
 class Engine:
+    random_weights = False
+
     def __init__(self, job: Job, parts: Sequence[str], folder: ResultsFolder) -> None:
         """Refuses a job that cannot fit, then loads the model."""
         self.job = job
@@ -57,7 +85,7 @@ class Engine:
         limit = memory_limit(job.config.memory_gb)
         plan = make_plan(job, parts, loading.outline(spec), on_gpu=self.device != "cpu", limit=limit)
         check_room(plan, spec, folder.root)
-        self.model = _checked_model(spec)
+        self.model = _checked_model(replace(spec, random_seed=job.config.seed) if self.random_weights else spec)
         self.model.batcher.batch_size = job.config.batch_size
         self.image_size = self.model.image_size[0]
         self._workspace = Workspace(plan.budget, folder.scratch, self.device)
@@ -76,11 +104,19 @@ class Engine:
         size = self.model.batcher.size
         return {"vision": size(self.model.grid("vision").size), "language": size(self.prompts[0].length)}
 
-    @contextmanager
-    def forward(
-        self, title: str, data: Dataset, components: Collection[str], *, keep_projector_inputs: bool = False
-    ) -> Iterator[tuple[Iterator[LayerStates], Extraction]]:
-        """A pass with a progress bar, on which a block counts by its arithmetic so that the time left holds."""
+    def grid(self, component: str) -> Grid:
+        return self.model.grid(component)
+
+    def depth(self, component: str) -> int:
+        return self.model.adapter.depth(component)
+
+    def layers(
+        self, title: str, data: Dataset, components: Collection[str], streams: list[Tensor] | None = None
+    ) -> Generator[LayerStates]:
+        """A pass over the images. `streams`, if given, receives their projector inputs.
+
+        On its progress bar a block counts by its arithmetic, so that the time left holds.
+        """
         adapter, prompt = self.model.adapter, self.prompts[0]
         blocks = {"vision": adapter.vision_blocks, "language": adapter.language_model.layers}
         lengths = {"vision": adapter.patch_grid.size, "language": prompt.length}
@@ -93,7 +129,34 @@ class Engine:
                 allocate=self._workspace.allocate,
                 advance=lambda stack, images: advance(cost[stack] * images),
             )
-            yield (
-                extraction.layers(prompt, components, keep_projector_inputs=keep_projector_inputs),
-                extraction,
-            )
+            yield from extraction.layers(prompt, components, keep_projector_inputs=streams is not None)
+        if streams is not None:
+            streams += extraction.streams
+
+    def projector_inputs(self, title: str, data: Dataset) -> list[Tensor]:
+        streams: list[Tensor] = []
+        list(self.layers(title, data, (), streams))
+        return streams
+
+
+class _PixelEngine(Engine):
+    """Gives each patch's raw pixels as a component's only layer."""
+
+    def depth(self, component: str) -> int:
+        return 0
+
+    def layers(
+        self, title: str, data: Dataset, components: Collection[str], streams: list[Tensor] | None = None
+    ) -> Generator[LayerStates]:
+        for component in sorted(components):
+            with progress_bar(f"{title} (pixels)", len(data)) as advance:
+                pixels = pixel_states(Pictures(data), self.grid(component), self._workspace.allocate, advance)
+            yield LayerStates(component, 0, pixels)
+            del pixels
+
+
+class _RandomEngine(Engine):
+    random_weights = True
+
+
+ENGINES = {"model": Engine, "pixels": _PixelEngine, "random_weights": _RandomEngine}

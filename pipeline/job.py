@@ -1,98 +1,137 @@
-"""One checked job: what it is to compute, and on which diagrams."""
+"""One checked job: what it is to compute, and on which images."""
 
 from collections.abc import Sequence
-from dataclasses import dataclass, replace
-from typing import overload
+from dataclasses import asdict, dataclass, replace
+from math import ceil
+from typing import Any
 
-import numpy as np
-from PIL import Image
-
-from ..data_gen import Aspect, Dataset, Layout, evaluation_set, train_set
+from ..data_gen import Question
 from ..errors import UsageError
 from ..models.checkpoint import Checkpoint, find_checkpoint
-from ..models.components import COMPONENTS
 from ..models.machine import choose_dtype
 from ..probing.answer_scores import rotated
 from ..probing.positions import MAX_LABELS
 from ..probing.recipes import Recipe
 from .config import build
-from .parts import PARTS
+from .parts import MODEL_STAGES, PART_CONDITIONS, PARTS, PROBING_PARTS, dose_condition
+from .readers import Reader, Rung
 from .schema import Config
+from .sources import Drawn, Manifest, Source
+
+NO_MODEL = "none"
+IMAGE_SIZE_WITHOUT_MODEL = 512
 
 
 @dataclass(frozen=True)
 class Job:
     config: Config
     """Its `dtype` is settled."""
-    aspect: Aspect
-    layout: Layout
-    recipe: Recipe
-    checkpoint: Checkpoint
+    source: Source
+    rungs: tuple[Rung, ...]
+    """The first is the job's own probe. Only `probe=ladder` has more."""
+    checkpoint: Checkpoint | None
+    """None if no stage needs a model."""
+
+    @property
+    def aspect(self) -> Question:
+        return self.source.question
+
+    @property
+    def model_name(self) -> str:
+        return self.config.model.name if self.checkpoint else NO_MODEL
+
+    @property
+    def asked_parts(self) -> list[str]:
+        """Some of these may not apply."""
+        config = self.config
+        wanted = set(config.stages)
+        if "probe" in wanted:
+            on_ladder = len(self.rungs) > 1 or self.rungs[0].recipe.needs_control
+            kinds = {None, *config.baselines, *["ladder"] * on_ladder}
+            components = config.component.parts
+            wanted |= {part for part, (kind, name) in PROBING_PARTS.items() if kind in kinds and name in components}
+            wanted.add("audit")  # for the floor
+        if "blank" in config.baselines and self.checkpoint:
+            wanted.add("blank")
+        if wanted & {"intervene", "dose", "blank"}:
+            wanted.add("vqa")  # other answers mean nothing without the clean ones
+        return [part for part in PARTS if part in wanted]
 
     @property
     def parts(self) -> list[str]:
-        stages = self.config.stages
-        wanted = {*stages, *(self.config.component.parts if "probe" in stages else ())}
-        if "intervene" in stages:
-            wanted.add("vqa")  # patched answers mean nothing without the clean ones
-        return [part for part in PARTS if part in wanted]
+        """The ladder stays even where no rung applies, since its table gives the reasons."""
+        idle = {part for part in PROBING_PARTS if not part.startswith("ladder") and not self.readers([part])}
+        parts = [part for part in self.asked_parts if part not in idle]
+        return parts + ["knows"] * ({"lm_text", "vqa"} <= set(parts))
 
-    def probed_components(self, parts: Sequence[str]) -> list[str]:
-        """On a fixed layout, the vision probes choose what an intervention patches."""
-        targets_from_probes = "intervene" in parts and self.layout.is_fixed
-        return [name for name in COMPONENTS if name in parts or (name == "vision" and targets_from_probes)]
+    def candidates(self, part: str) -> list[Reader]:
+        """The readers of a probing part, whether or not they apply."""
+        kind, component = PROBING_PARTS[part]
+        if kind == "ladder":
+            return [Reader(component, rung, baseline) for rung in self.rungs for baseline in (None, "shuffled")]
+        return [Reader(component, self.rungs[0], kind)]
+
+    def readers(self, parts: Sequence[str]) -> list[Reader]:
+        """All whose predictions these parts need."""
+        probing = [part for part in PROBING_PARTS if part in parts or (part == "lm_text" and "knows" in parts)]
+        readers = [reader for part in probing for reader in self.candidates(part)]
+        if self.target_reader and {"intervene", "dose"} & set(parts):
+            readers.append(self.target_reader)
+        return [reader for reader in dict.fromkeys(readers) if not reader.why_not_applicable(self.source)]
 
     @property
-    def subsets(self) -> range:
-        return range(self.config.data.layouts)
+    def target_reader(self) -> Reader | None:
+        """The probes that choose what an intervention patches, if any do."""
+        chooses = self.source.probes_choose_targets and self.rungs[0].recipe.scores_positions
+        return Reader("vision", self.rungs[0]) if chooses else None
 
-    @property
-    def images_per_subset(self) -> int:
-        return self.config.data.per_class * len(self.aspect.labels)
+    def conditions(self, parts: Sequence[str]) -> list[str]:
+        """All whose answers these parts need. `clean` comes first."""
+        wanted = [condition for part in parts for condition in PART_CONDITIONS.get(part, ())]
+        if "dose" in parts:
+            wanted += [dose_condition(c, share) for share in self.config.dose.shares for c in ("patched", "control")]
+        return list(dict.fromkeys(["clean", *wanted])) if wanted or "knows" in parts else []
 
-    def train_set(self, size: int) -> Dataset:
-        return train_set(self.aspect, per_class=self.config.data.per_class, seed=self.config.seed, size=size)
-
-    def evaluation_set(self, subset: int, size: int) -> Dataset:
-        per_class, seed = self.config.data.per_class, self.config.seed
-        return evaluation_set(self.aspect, self.layout, subset, per_class=per_class, seed=seed, size=size)
-
-    def classes(self, data: Dataset) -> np.ndarray:
-        """Each sample's label as an index. ⊥ comes after the real labels."""
-        index = {label: number for number, label in enumerate([*self.aspect.labels, None])}
-        return np.array([index[sample.label] for sample in data])
+    def traced_per_subset(self, instrument: str) -> int:
+        """How many images of each class `twins` or `knockout` takes from each test set, if it has that many."""
+        total = self.config.twins.pairs if instrument == "twins" else self.config.knockout.images
+        return ceil(total / len(self.source.subsets) / len(self.aspect.labels))
 
     def message(self, rotation: int = 0) -> str:
         choices = ", ".join(rotated(list(self.aspect.choices.values()), rotation))
         return self.config.prompt.template.format(question=self.aspect.question, choices=choices)
 
+    def settings(self) -> dict[str, Any]:
+        """The config as it is recorded: with the labels filled in, and None for what played no part."""
+        settings = asdict(self.config)
+        settings["aspect"]["labels"] = list(self.aspect.labels)
+        if self.checkpoint is None:
+            settings["model"] = dict.fromkeys(settings["model"]) | {"name": NO_MODEL}
+        if isinstance(self.source, Manifest):
+            settings["data"] |= {"per_class": None, "layouts": 1}
+            settings |= {group: dict.fromkeys(settings[group]) for group in ("diagram", "render")}
+        return settings
+
+
+def image_size(job: Job) -> int:
+    """The side at which the job's images are drawn. No weights are loaded to find it."""
+    if job.checkpoint is None:
+        return job.config.model.image_size or IMAGE_SIZE_WITHOUT_MODEL
+    from ..models.loading import outline
+    from .engine import model_spec
+
+    return outline(model_spec(job, "cpu")).image_size[0]
+
 
 def prepare(config: Config) -> Job:
     """Build a validated config's objects and find its checkpoint, with no model loaded."""
-    aspect = build("aspect", vars(config.aspect), Aspect)
-    if len(aspect.labels) > MAX_LABELS:
-        raise UsageError(f"aspect.labels can hold at most {MAX_LABELS} labels, got {len(aspect.labels)}")
-    layout = build("layout", vars(config.layout), Layout)
-    recipe = build("probe", config.probe, Recipe)
+    recipes = config.probe["rungs"].values() if "rungs" in config.probe else [config.probe]
+    rungs = tuple(Rung(build("probe", settings, Recipe), settings) for settings in recipes)
+    source = Drawn(config) if config.data.manifest is None else Manifest(config)
+    if (labels := len(source.question.labels)) > MAX_LABELS:
+        raise UsageError(f"aspect.labels can hold at most {MAX_LABELS} labels, got {labels}")
+    if not set(config.stages) & set(MODEL_STAGES):
+        return Job(config, source, rungs, None)
     model = config.model
     checkpoint = find_checkpoint(model.checkpoint, revision=model.revision, family=model.family)
-    return Job(replace(config, dtype=choose_dtype(config.dtype, config.device)), aspect, layout, recipe, checkpoint)
-
-
-class Pictures(Sequence[Image.Image]):
-    """A dataset's images, drawn when they are asked for."""
-
-    def __init__(self, data: Dataset) -> None:
-        self._data = data
-
-    def __len__(self) -> int:
-        return len(self._data)
-
-    @overload
-    def __getitem__(self, index: int) -> Image.Image: ...
-
-    @overload
-    def __getitem__(self, index: slice) -> "Pictures": ...
-
-    def __getitem__(self, index: int | slice) -> "Image.Image | Pictures":
-        return Pictures(self._data[index]) if isinstance(index, slice) else self._data[index].image
+    return Job(replace(config, dtype=choose_dtype(config.dtype, config.device)), source, rungs, checkpoint)

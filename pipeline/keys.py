@@ -1,67 +1,65 @@
 """The names under which results are stored. A key covers all that changes the numbers, and nothing else."""
 
 import hashlib
-import inspect
 import json
 import pkgutil
 from dataclasses import asdict
-from pathlib import Path
 from typing import Any
 
-from .. import data_gen
 from .job import Job
+from .readers import Reader
+from .user_code import user_code
 
 # Raise it with any change to the numbers that extraction, probes, answers or interventions give.
 METHOD_VERSION = 2
-# Raise this one instead if only parsing or statistics change: tables are then rebuilt without a model.
-TABLES_VERSION = 1
+# Raise this one instead if only parsing, statistics or the audit change: tables are then rebuilt without a model.
+TABLES_VERSION = 2
 
 
 def _digest(*parts: object) -> str:
     return hashlib.sha256(json.dumps(parts, sort_keys=True).encode()).hexdigest()[:24]
 
 
-def _user_code(kind: type) -> list[str]:
-    """The source files of a user's class, so that editing them does not reuse old results."""
-    modules = (inspect.getmodule(base) for base in kind.__mro__)
-    built_in = ("diagram_probe", "builtins", "abc", "typing")
-    own = [module for module in modules if module and module.__name__.split(".")[0] not in built_in]
-    return [
-        Path(file).read_text("utf-8") if (file := getattr(module, "__file__", None)) else _methods(kind)
-        for module in own
-    ]
-
-
-def _methods(kind: type) -> str:
-    """A class typed into a notebook has no file."""
-    return "".join(inspect.getsource(method) for _, method in inspect.getmembers(kind, inspect.isfunction))
+def _model(job: Job) -> list[Any] | None:
+    if job.checkpoint is None:
+        return None
+    model, family = job.config.model, job.checkpoint.family
+    code = [] if model.family is None else [family, user_code(pkgutil.resolve_name(family))]
+    return [METHOD_VERSION, job.checkpoint.identity, code, model.image_size, job.config.dtype, model.trust_remote_code]
 
 
 class Keys:
     def __init__(self, job: Job) -> None:
-        config, aspect, family = job.config, job.config.aspect, job.checkpoint.family
-        family_code = [] if config.model.family is None else [family, _user_code(pkgutil.resolve_name(family))]
-        model = [METHOD_VERSION, job.checkpoint.identity, family_code, config.model.image_size, config.dtype]
-        model.append(config.model.trust_remote_code)
-        sampler = [aspect._target_, _user_code(type(job.aspect)), aspect.name, aspect.labels, aspect.options]
-        self._states: list[Any] = [model, data_gen.VERSION, sampler, config.data.per_class, config.seed]
-        self._recipe = [config.probe, _user_code(type(job.recipe))]
-        self._layout = [asdict(config.layout), _user_code(type(job.layout))]
-        self._job = job
-        rest = [TABLES_VERSION, asdict(aspect), asdict(config.prompt), config.data.layouts]
-        digest = _digest(self._states, self._recipe, self._layout, rest)
-        self.job = f"{config.model.name}-{aspect.name}-{config.layout.name}-{digest[:12]}"
+        config, source, model = job.config, job.source, _model(job)
+        self._job, self._testing = job, source.testing
+        self._states = [model, *source.sampling, config.seed]
+        self.dataset = _digest(source.sampling, config.seed, source.testing, len(source.subsets))
+        self.audit = _digest(TABLES_VERSION, self.dataset, asdict(config.audit))
+        groups = (config.aspect, config.prompt, config.audit, config.twins, config.knockout, config.dose)
+        settings = [*map(asdict, groups), config.probe, [user_code(type(rung.recipe)) for rung in job.rungs]]
+        self.variant = _digest(TABLES_VERSION, model, source.sampling, source.testing, len(source.subsets), settings)
+        """Shared by the jobs that differ in their seed alone."""
+        digest = _digest(self.variant, config.seed)
+        self.job = f"{job.model_name}-{config.aspect.name}-{config.layout.name}-{digest[:12]}"
 
-    def probes(self, component: str) -> str:
+    def probes(self, reader: Reader) -> str:
         # Image positions come before the text, and so cannot depend on it.
-        text = [self._job.aspect.question, self._job.message()] if component == "lm_text" else None
-        return f"{component}-{_digest(self._states, self._recipe, text)}"
+        text = [self._job.aspect.question, self._job.message()] if reader.component == "lm_text" else None
+        recipe = [reader.rung.settings, user_code(type(reader.rung.recipe)), *filter(None, [reader.baseline])]
+        return f"{reader.component}-{_digest(self._states, recipe, text)}"
 
-    def predictions(self, component: str, subset: int) -> str:
-        return f"{component}-{_digest(self.probes(component), self._layout, subset)}"
+    def predictions(self, reader: Reader, subset: int) -> str:
+        return f"{reader.component}-{_digest(self.probes(reader), self._testing, subset)}"
 
     def answers(self, condition: str, subset: int) -> str:
         job = self._job
-        targets = self.probes("vision") if condition != "clean" and job.layout.is_fixed else None
+        chooser = None if condition in ("clean", "blank") else job.target_reader
         asked = [job.message(), job.aspect.choices, job.config.prompt.max_new_tokens]
-        return f"{condition}-{_digest(self._states, self._layout, subset, asked, targets)}"
+        return f"{condition}-{_digest(self._states, self._testing, subset, asked, chooser and self.probes(chooser))}"
+
+    def trace(self, instrument: str, subset: int) -> str:
+        """For the logits of `twins` or `knockout`."""
+        job, config = self._job, self._job.config
+        step = config.twins.layer_step if instrument == "twins" else config.knockout.window
+        asked = [job.aspect.question, job.message(), job.aspect.choices, job.traced_per_subset(instrument), step]
+        return f"{instrument}-{_digest(self._states, self._testing, subset, asked)}"

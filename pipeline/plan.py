@@ -12,7 +12,7 @@ from ..models.adapter import Adapter
 from ..models.loading import ModelSpec
 from .job import Job
 from .memory import GB
-from .parts import PART_CONDITIONS
+from .parts import TRACES
 
 LIBRARY_BYTES = 1.5 * GB  # Python, torch, and one batch's activations
 GPU_WORKING_BYTES = 1.5 * GB
@@ -49,13 +49,14 @@ class Plan:
 def make_plan(job: Job, parts: Sequence[str], shapes: Adapter, *, on_gpu: bool, limit: float) -> Plan:
     network, patches, tokens = shapes.network, shapes.patch_grid.size, shapes.token_grid.size
     vision_width, width = shapes.vision_config.hidden_size, network.config.text_config.hidden_size
-    streams, components = len(shapes.stream_layers()), job.probed_components(parts)
+    streams, readers = len(shapes.stream_layers()), job.readers(parts)
+    components = [reader.component for reader in readers]
     language = any(name != "vision" for name in components)
     vision_layer = patches * vision_width
     language_layer = (tokens + TEXT_TOKENS) * width * language
     per_image = max(vision_layer, language_layer) + streams * tokens * width * language
-    kept = streams * vision_layer * any(part in PART_CONDITIONS for part in parts)
-    test, train = job.images_per_subset, 2 * job.images_per_subset * bool(components)
+    kept = streams * vision_layer * (bool(job.conditions(parts)) + 2 * any(part in TRACES for part in parts))
+    test, train = job.source.test_images, job.source.train_images * bool(components)
 
     positions = {"vision": patches, "lm_image": tokens, "lm_text": QUESTION_TOKENS}
     cells = sum((shapes.depth(name) + 1) * positions[name] for name in components)
@@ -68,7 +69,7 @@ def make_plan(job: Job, parts: Sequence[str], shapes: Adapter, *, on_gpu: bool, 
         weights=weights,
         fixed=LIBRARY_BYTES + cells * test + probes + (0 if on_gpu else weights + solver * bool(components)),
         states=max(train * per_image, test * (per_image + kept)) * network.dtype.itemsize,
-        results=probes + len(job.subsets) * (cells * (test + 20) + test * 2000),
+        results=probes + len(job.source.subsets) * (cells * (test + 20) + test * 2000),
         limit=limit,
     )
 

@@ -34,8 +34,9 @@ def preview(work: Sequence[tuple[Request, Job]]) -> list[tuple[str, str]]:
         if problem and parts:
             refused.append((request.title, problem))
         state = "done" if not parts else "refused" if problem else "to do" if parts == job.parts else "partly done"
-        sets = len(job.subsets) + 2 * bool(job.probed_components(job.parts))
-        table.add_row(Text(request.title), f"{sets * job.images_per_subset:,}", *sizes, state)
+        source = job.source
+        images = len(source.subsets) * source.test_images + source.train_images * bool(job.readers(job.parts))
+        table.add_row(Text(request.title), f"{images:,}", *sizes, state)
     Console().print(table)
     return refused
 
@@ -43,6 +44,8 @@ def preview(work: Sequence[tuple[Request, Job]]) -> list[tuple[str, str]]:
 def examine(request: Request, job: Job) -> tuple[Plan | None, str | None]:
     """The job's needs where it would run, and why it would be refused there."""
     config, plan = job.config, None
+    if job.checkpoint is None:
+        return None, None
     try:
         if request.cluster == "slurm":
             spec = model_spec(job, "cpu")  # the node's GPU cannot be seen from here
@@ -60,6 +63,8 @@ def examine(request: Request, job: Job) -> tuple[Plan | None, str | None]:
 
 
 def _download(jobs: Sequence[Job]) -> None:
-    wanted = (found for job in jobs for found in (job.checkpoint, job.checkpoint.base) if found is not None)
+    wanted = (
+        found for job in jobs if job.checkpoint for found in (job.checkpoint, job.checkpoint.base) if found is not None
+    )
     for checkpoint in dict.fromkeys(wanted):
         say(f"{checkpoint.name} is in {checkpoint.download()}")

@@ -14,7 +14,7 @@ from ..models.components import COMPONENTS
 from ..reporting.results import COLUMNS, ID_COLUMNS, Results
 from .console import warn
 from .files import ResultsFolder, parquet_bytes
-from .parts import PART_CONDITIONS, PARTS
+from .parts import BASELINES, PARTS, STAGES
 
 FORMAT_VERSION = 1
 RECORD_SUFFIX = ".record.json"
@@ -92,7 +92,9 @@ def _job_row(records: list[Record]) -> dict[str, Any]:
     row |= {str(key): ",".join(map(str, value)) if isinstance(value, list) else value for key, value in flat.items()}
     return row | {
         "component": ",".join(components),
-        "stages": ",".join(["probe"] * bool(components) + [part for part in parts if part in PART_CONDITIONS]),
+        "stages": ",".join(["probe"] * bool(components) + [part for part in parts if part in STAGES]),
+        "baselines": ",".join(name for name in BASELINES if any(part.startswith(name) for part in parts)),
+        "variant": latest.get("variant"),
         "model.image_size": latest["image_size"],
         "revision": latest["revision"],
         "finished": latest["finished"],

@@ -12,82 +12,74 @@ from typing import Any
 import pandas as pd
 
 from ..data_gen import Dataset, Sample
-from .answer_tables import answer_tables
-from .artefacts import Artefacts, stored
-from .engine import Engine
-from .evaluation import Evaluation
+from .answer_tables import answer_tables, dose_tables
+from .artefacts import Artefacts
+from .auditing import audit_tables
+from .console import warn
 from .files import ResultsFolder
-from .job import Job
+from .job import Job, image_size
 from .keys import Keys
-from .parts import PART_CONDITIONS
+from .knows_table import knows_tables
+from .parts import PART_CONDITIONS, PROBING_PARTS
 from .probe_tables import probe_tables
 from .records import save_part
-from .training import train_probes
+from .scoring import Scoring
+from .trace_tables import knockout_tables, twins_tables
 
-LIBRARIES = ("diagram-probe", "torch", "transformers", "numpy", "pycairo")
+LIBRARIES = ("diagram-probe", "torch", "transformers", "numpy", "pycairo", "scikit-learn")
 EXAMPLES_PER_LAYOUT = 4
 
 
 def run_job(job: Job, parts: Sequence[str]) -> None:
     """Compute and store these parts of the job."""
     start = monotonic()
+    _say_what_does_not_apply(job)
     artefacts = Artefacts(ResultsFolder(job.config.results_dir), Keys(job))
-    machine = _compute(job, parts, artefacts)
-    _tabulate(job, parts, artefacts, machine, start)
+    if "audit" in parts:
+        audit_tables(job, artefacts)  # first, so that a broken sampler fails before any long work
+    facts: dict[str, Any] = {"image_size": image_size(job)}
+    if job.checkpoint:
+        from .computing import compute  # torch and transformers take seconds to import
 
+        facts |= compute(job, parts, artefacts)
 
-def _conditions(parts: Sequence[str]) -> list[str]:
-    wanted = [condition for part in parts for condition in PART_CONDITIONS.get(part, ())]
-    return list(dict.fromkeys(["clean", *wanted])) if wanted else []
-
-
-def _compute(job: Job, parts: Sequence[str], artefacts: Artefacts) -> dict[str, Any]:
-    """Fill the store, and say how the model was run. It is loaded only if something is missing."""
-
-    def missing(subset: int) -> tuple[list[str], list[str]]:
-        return (
-            [name for name in job.probed_components(parts) if artefacts.predictions(name, subset) is None],
-            [name for name in _conditions(parts) if artefacts.answers(name, subset) is None],
-        )
-
-    work = [missing(subset) for subset in job.subsets]
-    if not any(components or conditions for components, conditions in work):
-        return {}
-    engine = Engine(job, parts, artefacts.folder)
-    train_probes(engine, artefacts, list({name for components, _ in work for name in components}))
-    for subset in job.subsets:
-        Evaluation(engine, artefacts, subset).run(*missing(subset))
-    return {"device": engine.device, "batch_sizes": engine.batch_sizes}
-
-
-def _tabulate(job: Job, parts: Sequence[str], artefacts: Artefacts, machine: dict[str, Any], start: float) -> None:
-    raw = {name: [stored(artefacts.answers(name, subset)) for subset in job.subsets] for name in _conditions(parts)}
-    size = int(raw["clean"][0]["image_size"].iloc[0]) if raw else stored(artefacts.predictions(parts[0], 0)).image_size
-    datasets = [job.evaluation_set(subset, size) for subset in job.subsets]
-    tables = {}
-    for part in parts:
-        if part in PART_CONDITIONS:
-            tables[part] = answer_tables(job.aspect, PART_CONDITIONS[part], raw, datasets, job.config.seed)
-        else:
-            predictions = [stored(artefacts.predictions(part, subset)) for subset in job.subsets]
-            tables[part] = probe_tables(job, part, predictions, datasets)
-    shared = {"examples": _examples(datasets), "diagrams": _diagrams(job.train_set(size), datasets)}
+    scoring = Scoring(job, artefacts, facts["image_size"])
+    tables = {part: _tables(scoring, part) for part in parts}
+    shared = {"examples": _examples(scoring.tests), "diagrams": _diagrams(scoring.training, scoring.tests)}
     record = {
-        "config": asdict(job.config),
-        "revision": job.checkpoint.identity,
-        "image_size": size,
+        "config": job.settings(),
+        "variant": artefacts.keys.variant,
+        "revision": job.checkpoint and job.checkpoint.identity,
         "versions": {name: version(name) for name in LIBRARIES},
         "finished": datetime.now(UTC).isoformat(),
         "seconds": round(monotonic() - start, 1),
-        **machine,
+        **facts,
     }
     for part in parts:
         own = {f"{part}.{name}": table for name, table in tables[part].items()}
         save_part(artefacts.folder, artefacts.keys.job, part, own | shared, record)
 
 
+def _say_what_does_not_apply(job: Job) -> None:
+    for part in job.asked_parts:
+        if part not in job.parts and part != "pixels-lm_text":  # nobody expects that one
+            warn(f"{part} is N/A: {job.candidates(part)[0].why_not_applicable(job.source)}")
+
+
+def _tables(scoring: Scoring, part: str) -> dict[str, pd.DataFrame]:
+    if part == "audit":
+        return audit_tables(scoring.job, scoring.artefacts)
+    if part in PROBING_PARTS:
+        return probe_tables(scoring, part)
+    if part in PART_CONDITIONS:
+        return answer_tables(scoring, PART_CONDITIONS[part])
+    makers = {"dose": dose_tables, "knows": knows_tables, "twins": twins_tables, "knockout": knockout_tables}
+    return makers[part](scoring)
+
+
 def _describe(sample: Sample) -> dict[str, Any]:
-    return {"label": sample.label, "diagram": json.dumps(asdict(sample.diagram))}
+    diagram = sample.diagram and json.dumps(asdict(sample.diagram))
+    return {"label": sample.label, "diagram": diagram, "path": getattr(sample, "path", None)}
 
 
 def _examples(datasets: Sequence[Dataset]) -> pd.DataFrame:

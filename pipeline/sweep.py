@@ -14,11 +14,14 @@ from omegaconf import DictConfig, OmegaConf
 
 from ..errors import UsageError
 from .config import config_loader, one_line_errors, typed
-from .schema import Config
+from .console import warn
+from .parts import MODEL_STAGES
+from .schema import AspectConfig, Config, LayoutConfig
 from .validation import validate
 
 LAUNCHERS = {"BasicLauncher": None, "LocalLauncher": "local", "SlurmLauncher": "slurm"}
 MAX_JOBS = 2000
+DRAWING_KEYS = re.compile(r"(aspect|layout|diagram|render)(\..*)?|data\.(per_class|layouts)")
 
 
 @dataclass(frozen=True)
@@ -62,17 +65,37 @@ def expand(overrides: Sequence[str], *, multirun: bool, config_dir: str | None =
             unnamed = "model.name" not in given and ("model" not in given or "model.checkpoint" in swept)
             if "model.checkpoint" in given and unnamed:
                 config.model.name = _name_of(config.model.checkpoint)
+            if config.data.manifest is not None and (idle := sorted(filter(DRAWING_KEYS.fullmatch, given))):
+                warn(f"with data.manifest nothing is drawn, so these have no effect: {', '.join(idle)}")
             requests.append(_request(config, [item for item in job if item.partition("=")[0] in swept], group))
         return requests
 
 
-def _name_of(checkpoint: str) -> str:
+def _name_of(path: str | Path) -> str:
     """Its results must not carry the name of a preset that it merely replaced."""
-    return re.sub(r"^\W|[^\w.-]", "_", Path(checkpoint).expanduser().absolute().name)[:64] or "model"
+    return re.sub(r"^\W|[^\w.-]", "_", Path(path).expanduser().absolute().name)[:64] or "model"
+
+
+def _with_own_images(config: Config) -> Config:
+    """The manifest and its question take the place of the aspect and the layout."""
+    data = config.data
+    if data.manifest is None and data.question is None:
+        return config
+    if data.manifest is None:
+        raise UsageError("data.question goes with data.manifest. For drawn diagrams, set aspect.question")
+    if not (data.question or "").strip():
+        raise UsageError("data.manifest needs the question to ask, such as 'data.question=\"Is there a loop?\"'")
+    path = Path(data.manifest).expanduser().absolute()
+    return replace(
+        config,
+        data=replace(data, manifest=str(path)),
+        aspect=AspectConfig(_target_="", name=_name_of(path.stem), question=str(data.question)),
+        layout=LayoutConfig(_target_="", name="own"),
+    )
 
 
 def _request(composed: DictConfig, swept: list[str], group: str) -> Request:
-    config = typed(composed)
+    config = _with_own_images(typed(composed))
     validate(config)
     launcher: Any = OmegaConf.to_container(composed.hydra.launcher, resolve=True)
     kind = launcher.pop("_target_").rpartition(".")[2]
@@ -85,5 +108,6 @@ def _request(composed: DictConfig, swept: list[str], group: str) -> Request:
         # A login node's hardware says nothing of the compute nodes'.
         dtype=config.dtype or ("bfloat16" if LAUNCHERS[kind] == "slurm" else None),
     )
-    title = dict.fromkeys([f"model={config.model.name}", f"aspect={config.aspect.name}", *swept])
+    model = [f"model={config.model.name}"] if set(config.stages) & set(MODEL_STAGES) else []
+    title = dict.fromkeys([*model, f"aspect={config.aspect.name}", *swept])
     return Request(config, " ".join(title), LAUNCHERS[kind], launcher)

@@ -6,9 +6,9 @@ from string import Formatter
 
 from ..errors import UsageError
 from ..models.components import COMPONENTS
+from .parts import BASELINES, STAGES
 from .schema import Config
 
-STAGES = ("probe", "vqa", "intervene", "report")
 MAX_PER_CLASS = 100_000
 MAX_LAYOUTS = 1000
 
@@ -21,7 +21,20 @@ def validate(config: Config) -> None:
     _in_range("model.image_size", config.model.image_size, 16, 4096)
     _in_range("batch_size", config.batch_size, 1, 100_000)
     _in_range("memory_gb", config.memory_gb, 0.1, 1e6)
+    _in_range("audit.min_train", config.audit.min_train, 0, MAX_PER_CLASS)
+    _in_range("audit.min_test", config.audit.min_test, 0, MAX_PER_CLASS)
+    _in_range("twins.pairs", config.twins.pairs, 1, MAX_PER_CLASS)
+    _in_range("twins.layer_step", config.twins.layer_step, 1, 1000)
+    _in_range("twins.min_difference", config.twins.min_difference, 1e-6, 1000)
+    _in_range("knockout.images", config.knockout.images, 1, MAX_PER_CLASS)
+    _in_range("knockout.window", config.knockout.window, 1, 1000)
+    if not config.dose.shares or not all(0 < share <= 0.5 for share in config.dose.shares):
+        raise UsageError(f"dose.shares must each be above 0 and at most 0.5, got {config.dose.shares}")
+    if not 0 < config.data.test_share < 1:
+        raise UsageError(f"data.test_share must be between 0 and 1, got {config.data.test_share}")
     _among("stages", config.stages, STAGES)
+    if config.baselines:
+        _among("baselines", config.baselines, BASELINES)
     _among("component.parts", config.component.parts, COMPONENTS)
     _among("wandb.mode", [config.wandb.mode], ("offline", "online", "disabled"))
     if config.model.device_map is not None:

@@ -15,6 +15,7 @@ from .records import finished_parts, job_records, read_results
 from .report_files import write_report
 from .schema import Config
 from .tracking import tracked
+from .user_code import config_folder, import_from
 
 
 @dataclass(frozen=True)
@@ -26,12 +27,14 @@ class Outcome:
 
 def unfinished_parts(job: Job) -> list[str]:
     done = finished_parts(ResultsFolder(job.config.results_dir), Keys(job).job)
+    if {"lm_text", "vqa"} <= {*done, *job.parts}:  # they may come from separate commands
+        return [part for part in dict.fromkeys([*job.parts, "knows"]) if part not in done]
     return [part for part in job.parts if part not in done]
 
 
 def attempt(job: Job) -> Outcome:
     """A failure is returned, not raised, so that it stops no other job."""
-    from .runner import run_job  # torch and transformers take seconds to import
+    from .runner import run_job
 
     folder, job_id = ResultsFolder(job.config.results_dir), Keys(job).job
     try:
@@ -55,7 +58,11 @@ def one_line(error: BaseException) -> str:
 class RemoteJob:
     """What submitit runs. It carries the resolved config, so editing YAML never changes a queued job."""
 
+    def __init__(self) -> None:
+        self._config_folder = config_folder()
+
     def __call__(self, config: Config) -> Outcome:
+        import_from(self._config_folder)
         try:
             outcome = attempt(prepare(config))
         except UsageError as error:
@@ -77,6 +84,7 @@ class LocalJob(RemoteJob):
     """Sees the GPUs that the submitting command sees. submitit's local executor would hide them."""
 
     def __init__(self) -> None:
+        super().__init__()
         self._visible = os.environ.get("CUDA_VISIBLE_DEVICES")
 
     def __call__(self, config: Config) -> Outcome:

@@ -1,6 +1,7 @@
 """Reading which label a free-text answer names."""
 
 import re
+from collections import Counter
 from collections.abc import Mapping, Sequence
 
 Words = tuple[str, ...]
@@ -22,13 +23,18 @@ class AnswerParser:
 
     def __init__(self, labels: Sequence[str], aliases: Mapping[str, Sequence[str]], question: str = "") -> None:
         names = {_words(alias): label for label, group in aliases.items() for alias in group}
-        self._labels = {_words(label): label for label in labels}
+        spelt = Counter(map(_words, labels))  # "C++" and "C#" have the same words, so only an exact answer names them
+        self._labels = {words: label if spelt[words] == 1 else None for label in labels if (words := _words(label))}
+        self._exact = {label.casefold(): label for label in labels}
         self._phrases = names | self._labels
-        self._longest = max(map(len, self._phrases))
+        self._longest = max(map(len, self._phrases), default=0)
         self._echo = re.compile(re.escape(question.strip()), re.IGNORECASE)
 
     def __call__(self, answer: str) -> str | None:
         """The one label that the answer names, or None if it names several or none."""
+        plain = answer.strip().casefold()
+        if exact := self._exact.get(plain) or self._exact.get(plain.removesuffix(".")):
+            return exact
         words = _words(self._echo.sub("", answer))
         named: set[str | None] = set()
         negated, hedged, at = False, False, 0

@@ -12,9 +12,12 @@ def rotations(labels: Int[np.ndarray, " images"], classes: int, *, subset: int) 
     Every class then meets the same rotations, so the order says nothing of the label, and the right
     answer falls in each slot equally often.
     """
-    members = np.eye(classes, dtype=np.int64)[labels]
-    rank = members.cumsum(0)[np.arange(len(labels)), labels] - 1
-    return np.asarray((rank + subset * members.sum(0).max()) % classes)
+    return np.asarray((rank_in_class(labels) + subset * np.bincount(labels).max()) % classes)
+
+
+def rank_in_class(labels: Int[np.ndarray, " images"]) -> Int[np.ndarray, " images"]:
+    """How many earlier images have the same label."""
+    return np.asarray(np.eye(labels.max() + 1, dtype=np.int64)[labels].cumsum(0)[np.arange(len(labels)), labels] - 1)
 
 
 def rotated(choices: Sequence[str], rotation: int) -> list[str]:
@@ -32,6 +35,13 @@ def calibrated_choice(
     for turn in np.unique(turns):
         centred[turns == turn] -= centred[turns == turn].mean(0)
     return np.asarray(centred.argmax(1))
+
+
+def evidence(
+    logits: Float[np.ndarray, "images *variants choices"], labels: Int[np.ndarray, " images"]
+) -> Float[np.ndarray, "images *variants"]:
+    """The right choice's logit less the mean of all. Over balanced classes, standing preferences cancel."""
+    return np.asarray(logits[np.arange(len(labels)), ..., labels] - logits.mean(-1, dtype=np.float64))
 
 
 def contains_label(answer: str, label: str) -> bool:

@@ -48,12 +48,24 @@ def max_accuracy(layouts: Sequence[tuple[Scores, Labels]], *, seed: int = 0) -> 
     )
 
 
+def cross_fitted_scores(scores: Scores, labels: Labels) -> Float[np.ndarray, " images"]:
+    """Each image's score at the position that the other half of the images picks."""
+    halves, picked = _halves(labels), np.empty(len(scores))
+    for rows, others in (halves, halves[::-1]):
+        picked[rows] = scores[rows] @ _pick(mean_score(scores[others].astype(np.float64)))
+    return picked
+
+
+def _halves(labels: Labels) -> tuple[np.ndarray, np.ndarray]:
+    by_class = np.argsort(labels, kind="stable")
+    return by_class[0::2], by_class[1::2]
+
+
 def _cross_fit(scores: Scores, labels: Labels, rng: np.random.Generator) -> tuple[float, np.ndarray]:
     """The estimate, and bootstrap draws of its error about the true accuracy of the picked positions."""
-    by_class = np.argsort(labels, kind="stable")
     means, noises, picks, redrawn_picks = [], [], [], []
     # Resampling stays within each half: an image in both would reward the positions that guessed it.
-    for half in (scores[by_class[0::2]], scores[by_class[1::2]]):
+    for half in (scores[rows] for rows in _halves(labels)):
         counts = rng.multinomial(len(half), np.full(len(half), 1 / len(half)), RESAMPLES)
         mean = mean_score(half.astype(np.float64))
         redrawn = mean_score(half.astype(np.float32), counts.astype(np.float32))

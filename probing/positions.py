@@ -12,17 +12,17 @@ MAX_LABELS = ABSENT_BIT
 
 @dataclass(frozen=True)
 class Outcomes:
-    """Per image and position: 0 or 1, or for a pooled region the share of its patches (NaN if it has none)."""
+    """Per image and position: 0 or 1."""
 
     correct: Float[np.ndarray, "images positions"]
     label_correct: Float[np.ndarray, "images positions"]
     absent: Float[np.ndarray, "images positions"]
 
 
-def encode(logits: Float[np.ndarray, "*where classes"]) -> UInt8[np.ndarray, "*where"]:
-    """The last class is ⊥. It wins ties, so that an uninformed probe names no label."""
-    real = logits[..., :-1]
-    absent = logits[..., -1] >= real.max(-1)
+def encode(logits: Float[np.ndarray, "*where classes"], *, labels: int) -> UInt8[np.ndarray, "*where"]:
+    """A class after the real labels is ⊥. It wins ties, so that an uninformed probe names no label."""
+    real = logits[..., :labels]
+    absent = logits[..., labels:].max(-1, initial=-np.inf) >= real.max(-1)
     return np.asarray(real.argmax(-1) + ABSENT_BIT * absent, dtype=np.uint8)
 
 
@@ -32,9 +32,11 @@ def outcomes(predictions: UInt8[np.ndarray, "images positions"], labels: Int[np.
     return Outcomes(*(found.astype(np.float32) for found in (label_correct & ~absent, label_correct, absent)))
 
 
-def pool(found: Outcomes, regions: UInt8[np.ndarray, "images positions"], count: int) -> Outcomes:
-    """Average each image's positions within its own regions."""
+def pool(
+    scores: Float[np.ndarray, "images positions"], regions: UInt8[np.ndarray, "images positions"], count: int
+) -> Float[np.ndarray, "images regions"]:
+    """Average each image's positions within its own regions. NaN where it has none."""
     members = np.eye(count, dtype=np.float32)[regions]
     sizes = members.sum(1)
     sizes[sizes == 0] = np.nan
-    return Outcomes(*((scores[:, None] @ members)[:, 0] / sizes for scores in vars(found).values()))
+    return np.asarray((scores[:, None] @ members)[:, 0] / sizes)

@@ -8,7 +8,7 @@ from __future__ import annotations
 from abc import ABC, abstractmethod
 from dataclasses import dataclass
 from math import inf
-from typing import TYPE_CHECKING
+from typing import TYPE_CHECKING, Any, ClassVar
 
 from ..errors import UsageError
 
@@ -21,10 +21,25 @@ if TYPE_CHECKING:
 @dataclass(frozen=True)
 class Recipe(ABC):
     name: str
+    scores_positions: ClassVar[bool] = True
+    """Whether the probe answers at each position, and not once for a whole image or place."""
+    needs_control: ClassVar[bool] = False
+    """Whether it is always shown beside its shuffled-label control."""
 
     @abstractmethod
-    def fit(self, x: Tensor, y: Tensor, *, per_position: bool, seed: int, device: str) -> Probe:
-        """`x` is (images, positions, width). The last class of `y` is ⊥."""
+    def fit(self, x: Tensor, y: Tensor, *, per_position: bool, seed: int, device: str) -> Any:
+        """`x` is (images, positions, width). The last class of `y` is ⊥, if any image is."""
+
+    def restore(self, tensors: dict[str, Tensor]) -> Any:
+        """The probe that has these fields."""
+        from .probe import Probe
+
+        return Probe(**tensors)
+
+    def _require_counts(self, *names: str) -> None:
+        for name in names:
+            if type(value := getattr(self, name)) is not int or value < 1:
+                raise UsageError(f"{name} must be a whole number of at least 1, got {value!r}")
 
 
 @dataclass(frozen=True)
@@ -47,9 +62,7 @@ class PaperRecipe(Recipe):
     trials: int
 
     def __post_init__(self) -> None:
-        for name, value in (("epochs", self.epochs), ("trials", self.trials)):
-            if type(value) is not int or value < 1:
-                raise UsageError(f"{name} must be a whole number of at least 1, got {value!r}")
+        self._require_counts("epochs", "trials")
 
     def fit(self, x: Tensor, y: Tensor, *, per_position: bool, seed: int, device: str) -> Probe:
         from .adamw import IMAGE_BATCH_SIZES, TEXT_BATCH_SIZES, fit_adamw
@@ -58,3 +71,71 @@ class PaperRecipe(Recipe):
         examples = Examples.of(x, y, per_position=per_position, device=device)
         sizes = TEXT_BATCH_SIZES if per_position else IMAGE_BATCH_SIZES
         return fit_adamw(examples, sizes, epochs=self.epochs, trials=self.trials, seed=seed)
+
+
+@dataclass(frozen=True)
+class MlpRecipe(Recipe):
+    hidden: int
+    needs_control = True
+
+    def __post_init__(self) -> None:
+        self._require_counts("hidden")
+
+    def fit(self, x: Tensor, y: Tensor, *, per_position: bool, seed: int, device: str) -> Any:
+        from .mlp import fit_mlp
+
+        return fit_mlp(x, y, hidden=self.hidden, per_position=per_position, seed=seed, device=device)
+
+    def restore(self, tensors: dict[str, Tensor]) -> Any:
+        from .mlp import MlpProbe
+
+        return MlpProbe(**tensors)
+
+
+@dataclass(frozen=True)
+class AttentionRecipe(Recipe):
+    heads: int
+    scores_positions, needs_control = False, True
+
+    def __post_init__(self) -> None:
+        self._require_counts("heads")
+
+    def fit(self, x: Tensor, y: Tensor, *, per_position: bool, seed: int, device: str) -> Any:
+        from .attention_pooling import fit_attention
+
+        return fit_attention(x, y, heads=self.heads, seed=seed, device=device)
+
+    def restore(self, tensors: dict[str, Tensor]) -> Any:
+        from .attention_pooling import AttentionProbe
+
+        return AttentionProbe(**tensors)
+
+
+@dataclass(frozen=True)
+class PooledRecipe(Recipe):
+    scores_positions, needs_control = False, True
+
+    def fit(self, x: Tensor, y: Tensor, *, per_position: bool, seed: int, device: str, **known: Any) -> Any:
+        from .pooled import fit_pooled
+
+        return fit_pooled(x, y, known["places"], seed=seed, device=device)
+
+    def restore(self, tensors: dict[str, Tensor]) -> Any:
+        from .pooled import PooledProbe
+
+        return PooledProbe(**tensors)
+
+
+@dataclass(frozen=True)
+class StructuralRecipe(Recipe):
+    scores_positions, needs_control = False, True
+
+    def fit(self, x: Tensor, y: Tensor, *, per_position: bool, seed: int, device: str, **known: Any) -> Any:
+        from .structural import fit_structural
+
+        return fit_structural(x, known["nodes"], known["links"], seed=seed, device=device)
+
+    def restore(self, tensors: dict[str, Tensor]) -> Any:
+        from .structural import StructuralProbe
+
+        return StructuralProbe(**tensors)

@@ -1,6 +1,6 @@
 """Whether a label is decodable: a max-statistic permutation test over layers and positions."""
 
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
 
 import numpy as np
@@ -17,8 +17,8 @@ TIE_BREAK = 1e-3  # of one image. Counts tie often, which would hold the test we
 
 DECODABLE, NOT_DECODABLE, NOT_ENOUGH_DATA = "decodable", "not decodable", "not enough data"
 
-Votes = Float[np.ndarray, "classes images positions"]
-"""1 where a position names a class for an image, or for a pooled region the share of its patches that do."""
+Votes = Iterable[Float[np.ndarray, "images positions"]]
+"""For each class, 1 where a position names it. For a region, the share of its patches that do, or NaN without any."""
 
 
 class PermutationTest:
@@ -36,12 +36,17 @@ class PermutationTest:
 
 
 def _best_accuracy(labellings: Int[np.ndarray, "labellings images"], votes: Votes) -> np.ndarray:
-    _, images, positions = votes.shape
-    hits = np.zeros((len(labellings), positions), np.float32)
+    hits = None
     for label, named in enumerate(votes):
+        if hits is None:
+            hits = np.zeros((len(labellings), named.shape[1]), np.float32)
+            counts = np.maximum((~np.isnan(named)).sum(0), 1)
+        named = np.nan_to_num(named)
         voting = named.any(0)  # most positions only ever say ⊥
         hits[:, voting] += (labellings == label).astype(np.float32) @ named[:, voting]
-    return np.asarray((hits.max(1).astype(np.float64) + TIE_BREAK * hits.std(1, dtype=np.float64) / images) / images)
+    assert hits is not None
+    accuracy = hits / counts
+    return np.asarray(accuracy.max(1) + TIE_BREAK * accuracy.std(1) / labellings.shape[1])
 
 
 @dataclass(frozen=True, kw_only=True)

@@ -23,7 +23,7 @@ _FRAMES = {  # what names a row, and the score that `ci_low` and `ci_high` belon
     "knockout": (["source", "region", "first_layer", "last_layer"], "drop"),
     "dose": (["k", "condition"], "accuracy"),
 }
-_COUNTS = ("images", "pairs", "undecided")
+_COUNTS = ("images", "pairs", "undecided", "reversed")
 
 
 def ladder_series(rung: str, *, shuffled: bool) -> str:

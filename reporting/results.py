@@ -54,7 +54,7 @@ COLUMNS: dict[str, tuple[str, ...]] = {
         *("layer", "token", *_with_interval("probe"), *_with_interval("answer"), *_with_interval("calibrated")),
         *(*_with_interval("gap"), *_with_interval("calibrated_gap"), "chance", "floor", "images"),
     ),
-    "twins": ("site", "layer", "region", "recovered", "ci_low", "ci_high", "pairs", "undecided", "note"),
+    "twins": ("site", "layer", "region", "recovered", "ci_low", "ci_high", "pairs", "undecided", "reversed", "note"),
     "knockout": (
         *("source", "region", "first_layer", "last_layer", "clean_evidence", "evidence"),
         *(*_with_interval("drop"), "images", "note"),

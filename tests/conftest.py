@@ -38,6 +38,8 @@ def small_job(tiny):
             "device=cpu",
             "prompt.max_new_tokens=3",
             "stages=[probe,vqa,intervene]",
+            "audit.min_train=0",
+            "audit.min_test=0",
             "wandb.mode=disabled",
             *extra,
         ]

@@ -6,7 +6,7 @@ import pytest
 from diagram_helpers import ASPECTS, aspect, build, evaluation, graph
 
 from diagram_probe.data_gen import Aspect, Question, Stimulus, evaluation_set
-from diagram_probe.data_gen.regions import _Grid
+from diagram_probe.data_gen.regions import PatchGrid
 from diagram_probe.data_gen.twins import twin_of, why_no_twins
 from diagram_probe.errors import UsageError
 
@@ -75,7 +75,7 @@ def samples_of(made, per_class=2):
 def test_a_twin_differs_in_one_fact_and_only_there_in_pixels(name, stimulus):
     if stimulus.nodes != 5 and name == "multi_hop_path":
         stimulus = replace(stimulus, nodes=5)  # four nodes are too few, and six are slow to match
-    made, rng, grid = build("aspect", name, stimulus=stimulus), np.random.default_rng(0), _Grid(128, 128)
+    made, rng, grid = build("aspect", name, stimulus=stimulus), np.random.default_rng(0), PatchGrid(128, 128)
     for sample in samples_of(made):
         twin = twin_of(made, sample, rng)
         assert twin.label == truth(name, twin) != sample.label

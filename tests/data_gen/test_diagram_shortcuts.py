@@ -68,6 +68,11 @@ def test_each_shortcut_does_work_within_one_split(name):
     assert scores(degrees, test[:1000], test[1000:]).max() > 0.75
 
 
+def test_the_number_of_edges_says_little_of_existence_within_a_test_set():
+    test = evaluation("edge_existence", 1500)
+    assert scores(lambda diagram: [len(diagram.edges)], test[:1000], test[1000:]).max() < 0.59
+
+
 @pytest.mark.parametrize("name", ["edge_existence", "edge_direction", "multi_hop_path"])
 def test_training_classes_have_exactly_the_same_degrees(name):
     data = labelled(training(name, 100))

@@ -80,7 +80,7 @@ def test_a_job_records_how_it_was_made(reference):
     job = reference.jobs.iloc[0]
     folder = Path(job["results_dir"], "jobs", job["job"])
     record = json.loads((folder / "vision.record.json").read_text())
-    assert record["format"] == 1 and record["config"]["data"] == {"per_class": 6, "layouts": 2}
+    assert record["format"] == 1 and record["config"]["data"]["per_class"] == 6
     assert record["versions"]["torch"] == torch.__version__.partition("+")[0]
     assert record["batch_sizes"]["vision"] == 32 and record["revision"] == job["revision"]
     assert pd.read_parquet(folder / "diagrams.parquet")["split"].value_counts().to_dict() == {

@@ -4,6 +4,7 @@ import numpy as np
 import pytest
 
 from diagram_probe.pipeline.artefacts import Artefacts, Predictions
+from diagram_probe.pipeline.asking import Asking
 from diagram_probe.pipeline.config import compose
 from diagram_probe.pipeline.engine import Engine
 from diagram_probe.pipeline.evaluation import Evaluation
@@ -14,7 +15,7 @@ from diagram_probe.probing.positions import ABSENT_BIT
 
 
 @pytest.fixture
-def masks(small_job, tmp_path, monkeypatch):
+def masks(small_job, tmp_path, monkeypatch, conditions):
     """What each condition hands to the model: the replaced positions, and those left out of the mean."""
     job = prepare(compose(small_job(tmp_path, family="qwen3")))
     artefacts = Artefacts(ResultsFolder(tmp_path), Keys(job))
@@ -24,14 +25,17 @@ def masks(small_job, tmp_path, monkeypatch):
     for layer in range(5):
         codes[layer, :7, 20 * layer : 20 * layer + 10 + layer] = labels[:7]  # 7 of 12: above chance
         codes[layer, :6, 200] = labels[:6, 0]  # exactly chance
-    artefacts.save_predictions("vision", 0, Predictions(codes, 16, None, engine.image_size))
+    artefacts.save_predictions(job.target_reader, 0, Predictions(codes, 16))
 
-    seen, ask = {}, Evaluation._ask
-    monkeypatch.setattr(Evaluation, "_ask", lambda self, name, masks: ask(self, name, seen.setdefault(name, masks)))
-    Evaluation(engine, artefacts, 0).run([], ["patched", "control", "paper_control"])
+    seen, ask = {}, Asking._ask_patched
+    monkeypatch.setattr(Asking, "_ask_patched", lambda self, name, masks: ask(self, name, seen.setdefault(name, masks)))
+    asking = Asking(Evaluation(engine, artefacts, 0))
+    for condition in conditions:
+        asking.answer(condition)
     return seen
 
 
+@pytest.mark.parametrize("conditions", [["patched", "control", "paper_control"]])
 def test_each_stream_has_its_own_targets_and_each_control_its_own_rule(masks):
     targets = masks["patched"][1]
     for stream, layer in zip(targets, (4, 1, 2, 3), strict=True):
@@ -42,3 +46,13 @@ def test_each_stream_has_its_own_targets_and_each_control_its_own_rule(masks):
     assert (patched == targets).all()
     assert not (control & targets).any() and (control != control[:, :1]).any()
     assert (paper == paper[:, :1]).all() and (paper != targets).any()
+
+
+@pytest.mark.parametrize("conditions", [["patched@0.02", "patched@0.125", "control@0.125"]])
+def test_a_dose_takes_each_streams_best_positions_and_larger_doses_hold_smaller_ones(masks):
+    few, many, control = (replaced for replaced, _ in masks.values())
+    assert (few.sum(-1) == 5).all() and (many.sum(-1) == 32).all() and (control.sum(-1) == 32).all()
+    assert (many >= few).all() and not (control & many).any()
+    for small, large, layer in zip(few[:, 0], many[:, 0], (4, 1, 2, 3), strict=True):
+        best = set(range(20 * layer, 21 * layer + 10))
+        assert set(np.flatnonzero(small)) <= best and best | {200} <= set(np.flatnonzero(large))

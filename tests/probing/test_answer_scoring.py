@@ -3,6 +3,7 @@ import pytest
 
 import diagram_probe as dp
 from diagram_probe.pipeline.config import CONFIG_FOLDER, load_aspect
+from diagram_probe.probing.answer_parser import AnswerParser
 from diagram_probe.probing.answer_scores import calibrated_choice, contains_label, rotated, rotations
 
 
@@ -89,3 +90,11 @@ def test_calibration_removes_a_favourite_answer_and_a_favourite_slot():
     log_probs = 0.3 * np.eye(3)[labels] + [5, 0, -5] + np.eye(3)[turns]
     assert (log_probs.argmax(1) == 0).all()
     assert (calibrated_choice(log_probs, turns) == labels).all()
+
+
+@pytest.mark.parametrize(
+    ("answer", "expected"),
+    [("C++", "C++"), (" c#.", "C#"), ("It is C++", None), ("→", "→"), ("-1", "-1"), ("1.", "1"), ("It is 01", "01")],
+)
+def test_labels_that_differ_only_in_symbols_are_not_confused(answer, expected):
+    assert AnswerParser(["C++", "C#", "→", "←", "-1", "1", "01"], {})(answer) == expected

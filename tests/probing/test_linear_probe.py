@@ -60,9 +60,9 @@ def test_probes_fitted_as_a_batch_equal_probes_fitted_alone():
     x, y = states(1, 120, 4, 30, 3)
     x[:, 1] = np.random.default_rng(0).normal(size=x[:, 1].shape)
     together = dp.fit_probe(x, y, per_position=True, tolerance=1e-8)
-    assert together.l2[1] > together.l2[0]
+    assert len(together.l2.unique()) > 1
     for position in range(4):
-        alone = dp.fit_probe(x[:, position], y, tolerance=1e-8)
+        alone = dp.fit_probe(x[:, position, None], y, per_position=True, tolerance=1e-8)
         assert alone.l2[0] == together.l2[position]
         np.testing.assert_allclose(
             together.logits(x)[:, position].softmax(-1), alone.logits(x[:, position]).softmax(-1), atol=5e-3

@@ -3,7 +3,7 @@ import pytest
 from scipy import stats
 
 from diagram_probe.probing import max_accuracy as module
-from diagram_probe.probing.intervals import paired_difference, proportion, t_interval
+from diagram_probe.probing.intervals import mean, paired_difference, proportion, ratio_of_sums, t_interval
 from diagram_probe.probing.max_accuracy import max_accuracy
 from diagram_probe.probing.positions import encode, outcomes, pool
 
@@ -93,9 +93,21 @@ def test_answer_intervals_cover_about_95_percent():
     assert 0.92 <= np.mean(paired) <= 0.98
 
 
+def test_means_and_recovered_shares_are_covered_about_95_percent():
+    rng, means, shares = np.random.default_rng(0), [], []
+    for _ in range(1000):
+        wholes = 0.1 + rng.exponential(size=40)
+        parts = wholes * rng.normal(0.6, 0.2, 40) + rng.normal(0, 0.1, 40)
+        average, share = mean(wholes), ratio_of_sums(parts, wholes)
+        means.append(average.low <= 1.1 <= average.high)
+        shares.append(share.low <= 0.6 <= share.high)
+    assert 0.92 <= np.mean(means) <= 0.98
+    assert 0.92 <= np.mean(shares) <= 0.98
+
+
 def test_absent_counts_as_wrong_but_keeps_the_best_label():
     logits = np.array([[[3, 1, 0], [3, 1, 5], [1, 3, 0], [2, 2, 2]]], float)
-    found = outcomes(encode(logits), np.array([0]))
+    found = outcomes(encode(logits, labels=2), np.array([0]))
     assert found.correct.tolist() == [[1, 0, 0, 0]]
     assert found.label_correct.tolist() == [[1, 1, 0, 1]]
     assert found.absent.tolist() == [[0, 1, 0, 1]]
@@ -103,6 +115,6 @@ def test_absent_counts_as_wrong_but_keeps_the_best_label():
 
 def test_regions_average_over_the_images_that_have_them():
     found = outcomes(np.array([[0, 1, 0], [0, 0, 1]], np.uint8), np.array([0, 0]))
-    pooled = pool(found, np.array([[0, 0, 1], [0, 0, 0]], np.uint8), 2).correct
+    pooled = pool(found.correct, np.array([[0, 0, 1], [0, 0, 0]], np.uint8), 2)
     np.testing.assert_allclose(pooled, [[0.5, 1], [2 / 3, np.nan]])
     np.testing.assert_allclose(module.mean_score(pooled), [7 / 12, 1])

@@ -1,0 +1,4 @@
+# One hidden layer, on a single position.
+_target_: diagram_probe.probing.recipes.MlpRecipe
+name: mlp
+hidden: 64

@@ -1,0 +1,38 @@
+"""A job's audit, which every job on the same images shares."""
+
+from dataclasses import asdict
+
+import pandas as pd
+
+from ..data_gen import Aspect
+from .artefacts import Artefacts
+from .console import say, warn
+from .job import Job
+
+
+def audit_tables(job: Job, artefacts: Artefacts) -> dict[str, pd.DataFrame]:
+    tables = {name: table for name in ("shortcuts", "audit") if (table := artefacts.audit(name)) is not None}
+    if len(tables) < 2:
+        tables = _audit(job)
+        for name, table in tables.items():
+            artefacts.save_audit(name, table)
+    return tables
+
+
+def _audit(job: Job) -> dict[str, pd.DataFrame]:
+    from ..data_gen.audit import check_splits, find_shortcuts, shortcut_floor  # scikit-learn is slow to import
+
+    say("Auditing the images for shortcuts")
+    source, aspect, config = job.source, job.aspect, job.config
+    leave_out = aspect.defined_by if isinstance(aspect, Aspect) else ()
+    extended = source.audit_sets(config.audit.min_train, config.audit.min_test)
+    shortcuts = find_shortcuts(*extended, aspect.labels, leave_out=leave_out, seed=config.seed)
+    splits = check_splits(*source.audit_sets(0, 0), aspect.labels)
+    if splits.duplicates_across_splits:
+        warn(f"{aspect.name}: {splits.duplicates_across_splits} test images are in the training set too")
+    floor, feature = shortcut_floor(shortcuts)
+    row = {"floor": floor, "floor_feature": feature, "chance": shortcuts[0].chance, **asdict(splits)}
+    return {
+        "shortcuts": pd.DataFrame(map(asdict, shortcuts)),
+        "audit": pd.DataFrame([row]).astype({"floor_feature": "str"}),
+    }

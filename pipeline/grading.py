@@ -1,0 +1,66 @@
+"""One condition's stored answers, set against the labels."""
+
+import numpy as np
+import pandas as pd
+
+from ..data_gen import Question
+from ..probing.answer_parser import AnswerParser
+from ..probing.answer_scores import calibrated_choice, contains_label, evidence
+from .scoring import Scoring
+
+
+def parser_for(aspect: Question) -> AnswerParser:
+    aliases = {label: (*aspect.aliases[label], aspect.replies[label]) for label in aspect.labels}
+    return AnswerParser(aspect.labels, aliases, aspect.question)
+
+
+class Graded:
+    """The answers on the test sets where the condition applies, or on `only` those of them."""
+
+    def __init__(self, scoring: Scoring, condition: str, only: list[int] | None = None) -> None:
+        self._scoring, self.condition, aspect = scoring, condition, scoring.job.aspect
+        self.raw = scoring.answers(condition)
+        self.subsets = [s for s, raw in enumerate(self.raw) if "why_not" not in raw] if only is None else only
+        parse, labels = parser_for(aspect), np.array(aspect.labels)
+        rows = [
+            (subset, image, labels[number], number, answer.text, parse(answer.text), answer.log_probs, answer.rotation)
+            for subset in self.subsets
+            for image, (number, answer) in enumerate(
+                zip(scoring.classes[subset], self.raw[subset].itertuples(), strict=True)
+            )
+        ]
+        table = pd.DataFrame(rows, columns=["subset", "image", "label", "class", "text", "parsed", "log_probs", "turn"])
+        self._log_probs = np.reshape(list(table["log_probs"]), (len(table), len(labels)))
+        self.table = table.assign(
+            condition=condition,
+            forced_choice=labels[self._log_probs.argmax(1)],
+            calibrated=labels[calibrated_choice(self._log_probs, table["turn"].to_numpy())],
+        )
+
+    def on(self, subsets: list[int]) -> "Graded":
+        """Calibrated afresh, so that equal answers in two conditions differ by nothing."""
+        return self if subsets == self.subsets else Graded(self._scoring, self.condition, subsets)
+
+    def scores(self, name: str) -> np.ndarray:
+        """For each unit: how right `parsed`, `forced_choice`, `calibrated` or `paper` is, `invalid`, or `evidence`."""
+        table = self.table
+        if name == "evidence":
+            scores = evidence(self._log_probs, table["class"].to_numpy())
+        elif name == "paper":
+            scores = np.array(list(map(contains_label, table["text"], table["label"])))
+        else:
+            scores = (table["parsed"].isna() if name == "invalid" else table[name] == table["label"]).to_numpy(bool)
+        by_subset = [scores[table["subset"] == subset].astype(np.float64) for subset in self.subsets]
+        return np.concatenate(list(map(self._scoring.by_unit, self.subsets, by_subset)))
+
+    @property
+    def note(self) -> str:
+        reasons = [raw["why_not"].iloc[0] for raw in self.raw if "why_not" in raw]
+        reason = "; ".join(dict.fromkeys(reasons))
+        if not self.subsets:
+            return reason
+        if reasons:
+            return f"leaves out {len(reasons)} of {len(self.raw)} layouts, where {reason}"
+        if self.condition != "clean" and all((raw["patched_ratio"] == 0).all() for raw in self.raw):
+            return "no position beat chance, so nothing was patched"
+        return ""

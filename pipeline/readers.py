@@ -1,0 +1,42 @@
+"""The series of probes that a job fits: one probe for each layer of a component."""
+
+from dataclasses import dataclass, field
+from typing import Any
+
+from ..probing.recipes import PooledRecipe, Recipe, StructuralRecipe
+from .sources import Drawn, Source
+
+
+@dataclass(frozen=True)
+class Rung:
+    """A recipe, and the config that built it."""
+
+    recipe: Recipe
+    settings: dict[str, Any] = field(hash=False)
+
+
+@dataclass(frozen=True)
+class Reader:
+    component: str
+    rung: Rung
+    baseline: str | None = None
+
+    @property
+    def states(self) -> str:
+        """What it reads: the `model`, raw `pixels`, or the model with `random_weights`."""
+        return self.baseline if self.baseline in ("pixels", "random_weights") else "model"
+
+    def why_not_applicable(self, source: Source) -> str | None:
+        recipe, aspect = self.rung.recipe, source.question if isinstance(source, Drawn) else None
+        placed = isinstance(recipe, PooledRecipe | StructuralRecipe)
+        if self.component == "lm_text" and (self.baseline == "pixels" or not recipe.scores_positions):
+            return "it reads image positions, not text"
+        if self.baseline == "no_absent" and (aspect is None or placed):
+            return "these probes are trained without ⊥ anyway"
+        if placed and aspect is None:
+            return "it needs to know where the nodes are, which a manifest does not say"
+        if aspect and isinstance(recipe, PooledRecipe) and len(aspect.target_nodes) not in (1, 2):
+            return "the question names no one node or pair of nodes to pool at"
+        if aspect and isinstance(recipe, StructuralRecipe) and aspect.link_labels is None:
+            return "the label is not a matter of how two nodes are joined"
+        return None

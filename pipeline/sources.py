@@ -1,0 +1,111 @@
+"""Where a job's images come from: an aspect's sampler, or a user's manifest."""
+
+from abc import ABC, abstractmethod
+from dataclasses import asdict
+from math import ceil
+from typing import Any
+
+import numpy as np
+
+from .. import data_gen
+from ..data_gen import Aspect, Dataset, Layout, Question, Stimulus, evaluation_set, train_set
+from .config import build_aspect, build_layout
+from .schema import Config
+from .user_code import user_code
+
+AUDIT_IMAGE_SIZE = 128
+
+
+class Source(ABC):
+    question: Question
+    subsets: range
+    """The test sets: one for each layout."""
+    train_images: int
+    test_images: int
+    """In each test set."""
+    by_region: bool
+    """Whether patches are pooled by region, because no position means the same in two images."""
+    probes_choose_targets: bool
+    """Whether an intervention patches what the vision probes found, and not each image's target region."""
+    why_no_targets: str | None
+    sampling: list[Any]
+    """All that decides the training images, less the seed."""
+    testing: list[Any]
+    """What else decides the test images."""
+
+    @abstractmethod
+    def train_set(self, size: int) -> Dataset:
+        """Any ⊥ images come last."""
+
+    @abstractmethod
+    def evaluation_set(self, subset: int, size: int) -> Dataset: ...
+
+    def audit_sets(self, min_train: int, min_test: int) -> tuple[Dataset, list[Dataset]]:
+        """The training and test sets, with more diagrams if they are smaller than this and more can be drawn."""
+        return self.train_set(AUDIT_IMAGE_SIZE), [self.evaluation_set(s, AUDIT_IMAGE_SIZE) for s in self.subsets]
+
+    def classes(self, data: Dataset) -> np.ndarray:
+        """Each sample's label as an index. ⊥ comes after the real labels."""
+        index = {label: number for number, label in enumerate([*self.question.labels, None])}
+        return np.array([index[sample.label] for sample in data])
+
+    def units(self, data: Dataset) -> np.ndarray:
+        """For each image of a test set, a number that it shares with those that are not independent of it."""
+        return np.arange(len(data))
+
+
+class Drawn(Source):
+    question: Aspect
+
+    def __init__(self, config: Config) -> None:
+        aspect = self.question = build_aspect(config)
+        self.layout: Layout = build_layout(config)
+        self._per_class, self._seed = config.data.per_class, config.seed
+        self.subsets = range(config.data.layouts)
+        self.test_images = self._per_class * len(aspect.labels)
+        self.train_images = 2 * self.test_images
+        self.by_region, self.probes_choose_targets = not self.layout.is_fixed, self.layout.is_fixed
+        aimless = self.by_region and not aspect.has_target
+        self.why_no_targets = "a global aspect has no target region in a random layout" if aimless else None
+        sampler = [config.aspect._target_, user_code(type(aspect)), aspect.name, aspect.labels, config.aspect.options]
+        if aspect.stimulus != Stimulus():
+            sampler.append(asdict(aspect.stimulus))
+        self.sampling = [data_gen.VERSION, sampler, self._per_class]
+        self.testing = [asdict(config.layout), user_code(type(self.layout))]
+
+    def train_set(self, size: int, per_class: int = 0) -> Dataset:
+        return train_set(self.question, per_class=max(self._per_class, per_class), seed=self._seed, size=size)
+
+    def evaluation_set(self, subset: int, size: int, per_class: int = 0) -> Dataset:
+        per_class = max(self._per_class, per_class)
+        return evaluation_set(self.question, self.layout, subset, per_class=per_class, seed=self._seed, size=size)
+
+    def audit_sets(self, min_train: int, min_test: int) -> tuple[Dataset, list[Dataset]]:
+        classes = len(self.question.labels)
+        per_layout = ceil(min_test / classes / len(self.subsets))
+        tests = [self.evaluation_set(subset, AUDIT_IMAGE_SIZE, per_layout) for subset in self.subsets]
+        return self.train_set(AUDIT_IMAGE_SIZE, ceil(min_train / classes)), tests
+
+
+class Manifest(Source):
+    def __init__(self, config: Config) -> None:
+        from ..data_gen.manifest import read_manifest
+
+        assert config.data.manifest is not None
+        images = self._images = read_manifest(config.data.manifest, seed=config.seed, test_share=config.data.test_share)
+        self.question = Question(name=config.aspect.name, question=config.aspect.question, labels=images.labels)
+        self.subsets = range(1)
+        self.train_images, self.test_images = len(self.train_set(1)), len(self.evaluation_set(0, 1))
+        self.by_region, self.probes_choose_targets = images.has_boxes, False
+        self.why_no_targets = None if images.has_boxes else "the manifest gives no target boxes"
+        self.sampling, self.testing = [data_gen.VERSION, images.digest], []
+
+    def train_set(self, size: int) -> Dataset:
+        return self._images.dataset("train", size)
+
+    def evaluation_set(self, subset: int, size: int) -> Dataset:
+        return self._images.dataset("test", size)
+
+    def units(self, data: Dataset) -> np.ndarray:
+        cells = np.stack([self._images.test_units, self.classes(data)], axis=1)
+        return np.asarray(np.unique(cells, axis=0, return_inverse=True)[1])

@@ -1,0 +1,74 @@
+"""The `twins` and `knockout` tables, from stored logits."""
+
+from itertools import product
+from typing import Any
+
+import numpy as np
+import pandas as pd
+
+from ..probing.answer_scores import evidence
+from ..probing.intervals import mean, ratio_of_sums
+from ..reporting.results import COLUMNS
+from .artefacts import Trace, stored
+from .scoring import Scoring
+
+MIN_PAIRS = 10
+
+
+def _joined(scoring: Scoring, instrument: str) -> Trace:
+    """Every test set's images, one after another."""
+    traces = [stored(scoring.artefacts.trace(instrument, subset)) for subset in scoring.job.source.subsets]
+    found = [trace for trace in traces if trace.arrays] or traces
+    return Trace({name: np.concatenate([t.arrays[name] for t in found]) for name in found[0].arrays}, found[0].names)
+
+
+def _table(name: str, rows: list[dict[str, Any]], *whole: str) -> dict[str, pd.DataFrame]:
+    table = pd.DataFrame(rows).reindex(columns=list(COLUMNS[name])).astype(dict.fromkeys(whole, "Int16"))
+    return {name: table.astype({column: "str" for column in ("site", "source", "region") if column in table})}
+
+
+def twins_tables(scoring: Scoring) -> dict[str, pd.DataFrame]:
+    trace = _joined(scoring, "twins")
+    if not trace.arrays:
+        return _table("twins", [{"pairs": 0, "undecided": 0, "note": trace.names["why_not"]}], "layer")
+    arrays, choices = trace.arrays, np.eye(len(scoring.class_sizes))
+    towards_twin = choices[arrays["twin_classes"]] - choices[arrays["classes"]]
+    base, twin, patched = (np.einsum("p...c,pc->p...", arrays[n], towards_twin) for n in ("base", "twin", "patched"))
+    told_apart = twin - base >= scoring.job.config.twins.min_difference
+    counts = {"pairs": told_apart.sum(), "undecided": (~told_apart).sum()}
+    if counts["pairs"] < MIN_PAIRS:
+        note = (
+            f"not enough data: the model tells apart {counts['pairs']} of {len(base)} pairs, and {MIN_PAIRS} are needed"
+        )
+        return _table("twins", [counts | {"note": note}], "layer")
+    # As many pairs move the wrong way as the right way if the model responds to the change without understanding it.
+    reversed_pairs = int((base - twin >= scoring.job.config.twins.min_difference).sum())
+    whole, rows = (twin - base)[told_apart], []
+    for (site, layer), (index, region) in product(
+        enumerate([None, *trace.names["layers"]]), enumerate(trace.names["regions"])
+    ):
+        moved = (patched[:, site, index] - base)[told_apart]
+        if not np.isnan(moved).any():  # text has no place at the projector
+            share = ratio_of_sums(moved, whole).columns("recovered", headline=True)
+            where = {"site": "projector" if layer is None else "language", "layer": layer, "region": region}
+            rows.append(where | share | counts | {"reversed": reversed_pairs, "note": ""})
+    return _table("twins", rows, "layer")
+
+
+def knockout_tables(scoring: Scoring) -> dict[str, pd.DataFrame]:
+    trace, windows = _joined(scoring, "knockout"), ("first_layer", "last_layer")
+    if not trace.arrays:
+        return _table("knockout", [{"images": 0, "note": trace.names["why_not"]}], *windows)
+    clean, blocked = (evidence(trace.arrays[name], trace.arrays["classes"]) for name in ("clean", "blocked"))
+    rows = []
+    for s, r, w in np.ndindex(blocked.shape[1:]):
+        rows.append(
+            {
+                **{"source": trace.names["sources"][s], "region": trace.names["regions"][r]},
+                **dict(zip(windows, trace.names["windows"][w], strict=True)),
+                **{"clean_evidence": clean.mean(), "evidence": blocked[:, s, r, w].mean()},
+                **mean(clean - blocked[:, s, r, w]).columns("drop"),
+                **{"images": len(clean), "note": ""},
+            }
+        )
+    return _table("knockout", rows, *windows)

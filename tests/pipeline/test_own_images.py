@@ -1,0 +1,76 @@
+"""A user's pictures, through whole jobs."""
+
+import numpy as np
+import pytest
+from PIL import Image, ImageDraw
+
+import diagram_probe as dp
+from diagram_probe.pipeline import engine
+
+COLORS = {"None": "red", "01": "blue"}
+
+
+def write_manifest(folder, *, boxes=False, group_size=1, counts=(60, 30)):
+    """Wide pictures with one square, whose colour is the label."""
+    rng, lines = np.random.default_rng(0), ["image,label,group" + ",x0,y0,x1,y1" * boxes]
+    for label, count in zip(COLORS, counts, strict=True):
+        for number in range(count):
+            x, y = rng.integers(0, 90), rng.integers(0, 50)
+            image = Image.new("RGB", (120, 80), "white")
+            ImageDraw.Draw(image).rectangle((x, y, x + 29, y + 29), COLORS[label])
+            image.save(folder / f"{label}-{number}.png")
+            box = f",{x},{y},{x + 30},{y + 30}" * boxes
+            lines.append(f"{label}-{number}.png,{label},{label}{number // group_size}{box}")
+    (folder / "my set.csv").write_text("\n".join(lines))
+    return [f"data.manifest='{folder}/my set.csv'", 'data.question="What color is it?"', "probe=linear"]
+
+
+def test_pictures_without_boxes(small_job, tmp_path):
+    stages = "stages=[probe,vqa,intervene,twins,knockout,dose,report]"
+    results = dp.run(small_job(tmp_path, *write_manifest(tmp_path), stages, "baselines=[no_absent,shuffled]"))
+    assert set(results.layers["aspect"]) == {"my_set"} and set(results.answers["label"]) == set(COLORS)
+    assert set(results.layers["chance"]) == set(results.vqa["chance"]) == {18 / 27}
+    assert results.layers["floor"].min() == 1  # the colour histogram gives it away
+    assert results.positions.query("component == 'vision'")["row"].max() == 7
+    assert not results.positions["absent_rate"].any() and set(results.baselines["baseline"]) == {"shuffled"}
+    assert results.vqa["note"].tolist() == ["", *["the manifest gives no target boxes"] * 3]
+    assert "not diagrams" in results.twins["note"].item() and "fixed layout" in results.dose["note"].item()
+    assert set(results.knockout["region"]) == {"whole image"} and set(results.knockout["images"]) == {18}
+    assert "What color is it?" in (tmp_path / "report.html").read_text()
+
+
+def test_with_boxes_scores_and_patching_go_by_region(small_job, tmp_path):
+    results = dp.run(small_job(tmp_path, *write_manifest(tmp_path, boxes=True), "component=vision"))
+    first = results.positions.query("layer == 0").set_index("region")["accuracy"]
+    assert first["target_node"] > 0.85 and first["background"] == pytest.approx(18 / 27, abs=0.02)
+    assert results.vqa["accuracy"].notna().all()
+    assert results.vqa["patched_ratio"][1] == pytest.approx(9 / 64, abs=0.02)  # a 16 px box touches 3 × 3 patches
+
+
+def test_the_images_of_a_group_count_once(small_job, tmp_path):
+    results = dp.run(small_job(tmp_path, *write_manifest(tmp_path, group_size=3), "component=lm_text"))
+    assert len(results.answers) == 27
+    assert set(results.layers["images"]) == {results.vqa["images"][0], results.knows["images"][0]} == {9}
+
+
+def test_a_changed_image_or_label_is_a_new_job(small_job, tmp_path):
+    settings = small_job(tmp_path, *write_manifest(tmp_path, counts=(6, 6)), "stages=[vqa]")
+    jobs = [dp.run(settings).jobs["job"].item() for _ in range(2)]
+    Image.new("RGB", (9, 9), "red").save(tmp_path / "None-0.png")
+    jobs.append(dp.run(settings).jobs["job"].item())
+    manifest = tmp_path / "my set.csv"
+    manifest.write_text(manifest.read_text().replace("None-1.png,None", "None-1.png,01"))
+    jobs.append(dp.run(settings).jobs["job"].item())
+    assert jobs[0] == jobs[1] and len(set(jobs)) == 3
+
+
+def test_every_bad_row_is_listed_before_a_model_loads(small_job, tmp_path, monkeypatch):
+    monkeypatch.setattr(engine.Engine, "__init__", lambda *args: pytest.fail("the model was loaded"))
+    settings = write_manifest(tmp_path, counts=(6, 6))
+    (tmp_path / "None-1.png").unlink()
+    (tmp_path / "01-0.png").write_text("no picture")
+    with pytest.raises(ValueError, match=r"(?s)row 3\b.*row 8\b"):
+        dp.run(small_job(tmp_path, *settings))
+    for half in settings[:2]:
+        with pytest.raises(ValueError, match=r"data\.manifest"):
+            dp.run(small_job(tmp_path, half))
