@@ -35,7 +35,9 @@ def upright_rgb(image: Image.Image) -> Image.Image:
     if image.mode.startswith(("I", "F")):
         image = _eight_bit_grey(image, inverted=tags.get(ExifTags.Base.PhotometricInterpretation) == 0)
     if image.has_transparency_data:
-        image = Image.alpha_composite(Image.new("RGBA", image.size, "white"), image.convert("RGBA"))
+        ink = image if image.mode == "RGBA" else image.convert("RGBA")
+        image = Image.new("RGB", ink.size, "white")
+        image.paste(ink, mask=ink)
     return image if image.mode == "RGB" else image.convert("RGB")
 
 

@@ -11,6 +11,7 @@ MIN_PER_SIDE = 2
 
 _ATTEMPTS = 20
 _PASSES = 10
+_CLOSE_ENOUGH = 0.05  # of a class. A split that misses the share by more is tried again
 
 
 def related_units(entries: Sequence[Entry]) -> list[int]:
@@ -37,38 +38,48 @@ def choose_test_units(labels: Sequence[str], units: Sequence[int], *, seed: int,
     sizes, numbers = Counter(labels), sorted(members)
     hopeless = {label for label, size in sizes.items() if size < 2 * MIN_PER_SIDE}
     hopeless |= {label for unit in members.values() for label in unit if sizes[label] - unit[label] < MIN_PER_SIDE}
+    share = min(test_share, 1 - test_share)  # the smaller side is filled, and what does not fit goes to the larger
     attempts = []
     for attempt in range(_ATTEMPTS):
         order = generator("manifest split", seed, attempt).permutation(numbers).tolist()
-        chosen, tested = _search({unit: members[unit] for unit in order}, sizes, test_share)
-        short = sum(_shortfall(tested[label], sizes[label]) > 0 for label in sizes.keys() - hopeless)
-        attempts.append((short, chosen))
-        if not short:
+        chosen, taken = _search({unit: members[unit] for unit in order}, sizes, share)
+        results = [(taken[label], size) for label, size in sizes.items() if label not in hopeless]
+        short = sum(_shortfall(count, size) > 0 for count, size in results)
+        miss = sum(max(0, abs(count - share * size) - MIN_PER_SIDE - _CLOSE_ENOUGH * size) for count, size in results)
+        attempts.append(((short, miss), chosen))
+        if not short and not miss:
             break
-    return min(attempts, key=lambda found: found[0])[1]
+    best = min(attempts, key=lambda found: found[0])[1]
+    return best if test_share <= 0.5 else members.keys() - best
 
 
 def _search(members: Mapping[int, Counter[str]], sizes: Counter[str], share: float) -> tuple[set[int], Counter[str]]:
-    """Move each unit in turn to the other side if that helps. Returns the test units, and their images by class."""
+    """Units that hold about `share` of every class, and their images by class."""
     chosen: set[int] = set()
-    tested: Counter[str] = Counter()
+    taken: Counter[str] = Counter()
+    # First take only what fits: a huge unit that got in early could never be traded for many small ones.
+    for unit, counts in members.items():
+        if all(taken[label] + count <= share * sizes[label] for label, count in counts.items()):
+            chosen.add(unit)
+            taken.update(counts)
+    # Then move each unit in turn to the other side if that helps.
     for _ in range(_PASSES):
         moved = False
         for unit, counts in members.items():
             sign = -1 if unit in chosen else 1
             shortfall, distance = 0, 0.0
             for label, count in counts.items():
-                size, before, after = sizes[label], tested[label], tested[label] + sign * count
+                size, before, after = sizes[label], taken[label], taken[label] + sign * count
                 shortfall += _shortfall(after, size) - _shortfall(before, size)
                 distance += ((after - share * size) ** 2 - (before - share * size) ** 2) / size
             if (shortfall, distance) < (0, -1e-9):
                 chosen ^= {unit}
-                tested.update({label: sign * count for label, count in counts.items()})
+                taken.update({label: sign * count for label, count in counts.items()})
                 moved = True
         if not moved:
             break
-    return chosen, tested
+    return chosen, taken
 
 
-def _shortfall(tested: int, size: int) -> int:
-    return max(0, MIN_PER_SIDE - tested) + max(0, MIN_PER_SIDE - (size - tested))
+def _shortfall(taken: int, size: int) -> int:
+    return max(0, MIN_PER_SIDE - taken) + max(0, MIN_PER_SIDE - (size - taken))

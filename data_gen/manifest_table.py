@@ -5,7 +5,7 @@ import io
 import json
 import re
 from collections import Counter
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Container, Iterable, Iterator, Sequence
 from contextlib import suppress
 from dataclasses import dataclass
 from itertools import islice
@@ -64,7 +64,7 @@ def _read_csv(lines: list[str], problems: Problems) -> Table:
     if lines and re.fullmatch(r'"?sep=."?\W*', lines[0], re.IGNORECASE):
         lines = lines[1:]  # a hint for Excel, which shows no row for it
     separator, header_row, names = _find_header(lines)
-    if not names or not _check_columns(names, [header_row], problems):
+    if not names:
         return Table(rows={})
     _check_repeats(names, header_row, problems)
     rows = {}
@@ -73,7 +73,8 @@ def _read_csv(lines: list[str], problems: Problems) -> Table:
             kind = f"more cells than the header has: put quotes around a cell that holds {separator!r}"
             problems.add([row], f"{kind} (left over: {extra[0]!r})", kind=kind)
         if any(values):
-            rows[row] = _known(zip(names, values, strict=False))
+            rows[row] = _known(zip(names, values, strict=False), _COLUMNS)
+    rows = _usable(rows, names, [header_row], problems)
     return Table(rows=rows, decimal_mark="," if separator == ";" else ".")
 
 
@@ -129,24 +130,25 @@ def _read_json_lines(lines: Sequence[str], problems: Problems) -> Table:
         if nested := [name for name, value in named if isinstance(value, list | tuple)]:
             problems.add([row], f"{nested[0]} must be one value, not a list or an object")
             continue
-        rows[row] = _known((name, _json_text(value)) for name, value in named)
-    return Table(rows=rows if rows and _check_columns(list(columns), [], problems) else {})
+        rows[row] = {name: _json_text(value) for name, value in named}
+    return Table(rows=_usable(rows, list(columns), [], problems) if rows else {})
 
 
 def _json_text(value: str | bool | None) -> str:
     return json.dumps(value) if isinstance(value, bool) else _clean(value or "")
 
 
-def _check_columns(names: Sequence[str], rows: list[int], problems: Problems) -> bool:
-    """Note the missing columns, and say whether the rows can be checked without them."""
+def _usable(rows: dict[int, Cells], names: Sequence[str], header: list[int], problems: Problems) -> dict[int, Cells]:
+    """Note the missing columns, and keep what can still be checked without them."""
     found = ", ".join(repr(name[:40]) for name in names[:20] if name)
     missing = [name for name in REQUIRED_COLUMNS if name not in names]
     for name in missing:
-        problems.add(rows, f"no column is named {name!r} (found: {found})")
+        problems.add(header, f"no column is named {name!r} (found: {found})")
+    columns = set(_COLUMNS)
     if 0 < len(absent := [name for name in BOX_COLUMNS if name not in names]) < len(BOX_COLUMNS):
-        problems.add(rows, f"a box needs the columns {', '.join(BOX_COLUMNS)} (missing: {', '.join(absent)})")
-        return False
-    return not missing
+        problems.add(header, f"a box needs the columns {', '.join(BOX_COLUMNS)} (missing: {', '.join(absent)})")
+        columns -= set(BOX_COLUMNS)
+    return {} if missing else {row: _known(cells.items(), columns) for row, cells in rows.items()}
 
 
 def _check_repeats(names: Sequence[str], row: int, problems: Problems) -> None:
@@ -155,8 +157,8 @@ def _check_repeats(names: Sequence[str], row: int, problems: Problems) -> None:
             problems.add([row], f"{count} columns are named {name!r}")
 
 
-def _known(cells: Iterable[tuple[str, str]]) -> Cells:
-    return {name: value for name, value in cells if value and name in _COLUMNS}
+def _known(cells: Iterable[tuple[str, str]], columns: Container[str]) -> Cells:
+    return {name: value for name, value in cells if value and name in columns}
 
 
 def _clean(text: str) -> str:

@@ -1,6 +1,8 @@
 """Checking users' image files, and reading them again later."""
 
 import hashlib
+import os
+import stat
 import warnings
 from collections.abc import Iterable, Iterator
 from concurrent.futures import ThreadPoolExecutor
@@ -85,9 +87,13 @@ def _check(location: Path) -> PictureFile | BadPicture:
         return error.with_traceback(None)
 
 
-def _stamp(location: Path) -> tuple[int, int, int]:
+def _status(location: Path) -> os.stat_result:
     with _explained(location):
-        status = location.stat()
+        return location.stat()
+
+
+def _stamp(location: Path) -> tuple[int, int, int]:
+    status = _status(location)
     return status.st_size, status.st_mtime_ns, status.st_ctime_ns
 
 
@@ -99,17 +105,18 @@ def _digest(image: Image.Image) -> str:
 
 @contextmanager
 def _decoded(location: Path) -> Iterator[Image.Image]:
-    with _explained(location):
-        if location.exists() and not location.is_file():
-            raise BadPicture("is not a file")
-        with Image.open(location) as header:
+    if not stat.S_ISREG(_status(location).st_mode):
+        raise BadPicture("is not a file")
+    # Given a path, Pillow maps raw formats into memory, which scrambles a TIFF that is stored on its side.
+    with _explained(location), location.open("rb") as file:
+        with Image.open(file) as header:
             pixels = header.width * header.height
             if header.format in ("EPS", "WMF"):  # Pillow knows these, but leaves the drawing to other programs
                 raise BadPicture(_NOT_PIXELS)
             if pixels > MAX_PIXELS:
                 raise BadPicture(_TOO_LARGE, f"{header.width} × {header.height}")
             header.verify()  # decoding skips a PNG's checksums
-        with _LARGE_IMAGE if pixels > _LARGE_PIXELS else nullcontext(), Image.open(location) as image:
+        with _LARGE_IMAGE if pixels > _LARGE_PIXELS else nullcontext(), Image.open(file) as image:
             image.load()
             yield upright_rgb(image)
 
