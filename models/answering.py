@@ -11,7 +11,7 @@ from torch import Tensor
 from transformers import DynamicCache
 
 from .adapter import Adapter, ImageTokens
-from .prompts import Prompt, reply_tokens
+from .prompts import Prompt, reply_tokens, spellings
 
 
 @dataclass(frozen=True)
@@ -84,12 +84,12 @@ def reply(
     choices: Sequence[str],
     max_new_tokens: int,
 ) -> Replies:
-    """A choice's probability is that of its own spelling plus its capitalised one, which models often prefer."""
+    """A choice's probability is that of its spellings together."""
     conversation = Conversation(adapter, prompt, streams)
-    spellings = [sorted({choice, choice[:1].upper() + choice[1:]}) for choice in choices]
-    scores = conversation.score([reply_tokens(tokenizer, prompt, text) for group in spellings for text in group])
+    groups = [spellings(choice) for choice in choices]
+    scores = conversation.score([reply_tokens(tokenizer, prompt, text) for group in groups for text in group])
     log_probs = scores.new_empty(len(scores), len(choices))
-    for index, group in enumerate(scores.split([len(group) for group in spellings], 1) if choices else ()):
+    for index, group in enumerate(scores.split([len(group) for group in groups], 1) if choices else ()):
         log_probs[:, index] = group.logsumexp(1)
     texts = tokenizer.batch_decode(conversation.generate(max_new_tokens), skip_special_tokens=True)
     return Replies([text.strip() for text in texts], log_probs.cpu())

@@ -50,9 +50,13 @@ class BlockStack:
         self._flat = hidden.ndim == 2  # Qwen's encoders join a batch into one sequence
         return hidden.reshape(count, -1, hidden.shape[-1])
 
+    def call(self, block: int, count: int) -> Call:
+        """A block's other arguments, in a batch of `count` rows."""
+        if count not in self._calls:
+            self.embed(slice(0, count))
+        return self._calls[count][block]
+
     def run(self, block: int, hidden: Tensor) -> Tensor:
-        if len(hidden) not in self._calls:
-            self.embed(slice(0, len(hidden)))
-        args, kwargs = self._calls[len(hidden)][block]
+        args, kwargs = self.call(block, len(hidden))
         output: Tensor = self.blocks[block](hidden.flatten(0, 1) if self._flat else hidden, *args, **kwargs)
         return output.view(hidden.shape)

@@ -17,6 +17,7 @@ from .adapter import Adapter
 from .attention import fast_attention
 from .batching import Batcher
 from .blocks import BlockStack
+from .language import LanguageStack
 from .prompts import Prompt
 
 Allocate = Callable[[Sequence[int], torch.dtype], Tensor]
@@ -125,23 +126,13 @@ class Extraction:
         return self._fill("the projector's output", work, patches.shape[1])
 
     def _language_layers(self, prompt: Prompt, tokens: list[Tensor]) -> Iterator[Tensor]:
-        adapter = self._adapter
-
-        def enter(rows: slice) -> None:
-            features = adapter.encoder_output([stream[rows].to(self._device) for stream in tokens])
-            inputs = prompt.batch(rows.stop - rows.start)
-            adapter.network(**inputs, mm_encoder_outputs={"image": features}, use_cache=False)
-
         def step(block: int, rows: slice) -> Tensor:
-            output = stack.run(block, hidden[rows].to(self._device))
-            if (stream := adapter.injected_stream(block)) is not None:
-                output[:, prompt.image_span] += tokens[stream][rows].to(output.device)
-            return output
+            return stack.run(block, hidden[rows].to(self._device), rows)
 
-        stack = BlockStack(list(adapter.language_model.layers), enter)
+        stack = LanguageStack(self._adapter, prompt, tokens)
         hidden = self._fill("language layer 0", stack.embed, prompt.length)
         yield hidden
-        for block in range(len(stack.blocks)):
+        for block in range(stack.depth):
             self._fill(f"language layer {block + 1}", partial(step, block), prompt.length, hidden, "language")
             yield hidden
 

@@ -1,9 +1,11 @@
 """Tokenised prompts, and where the image and the question lie in them."""
 
-from dataclasses import dataclass
+from collections.abc import Sequence
+from dataclasses import dataclass, replace
 from typing import Any
 
 import torch
+from jaxtyping import Bool
 from PIL import Image
 from torch import Tensor
 
@@ -33,6 +35,27 @@ class Prompt:
     def length(self) -> int:
         return self.inputs["input_ids"].shape[1]
 
+    @property
+    def image_mask(self) -> Bool[Tensor, " positions"]:
+        return self._mask(self.image_span)
+
+    @property
+    def question_mask(self) -> Bool[Tensor, " positions"]:
+        return self._mask(self.text_positions[:-1])
+
+    @property
+    def answer_mask(self) -> Bool[Tensor, " positions"]:
+        return self._mask(self.text_positions[-1:])
+
+    def _mask(self, positions: slice | list[int]) -> Tensor:
+        mask = torch.zeros(self.length, dtype=torch.bool)
+        mask[positions] = True
+        return mask
+
+    def at_image_tokens(self, tokens: Bool[Tensor, "images tokens"]) -> Bool[Tensor, "images positions"]:
+        """Masks over the image's tokens as masks over the whole prompt."""
+        return torch.nn.functional.pad(tokens, (self.image_span.start, self.length - self.image_span.stop))
+
     def batch(self, count: int) -> dict[str, Tensor]:
         inputs = {name: value.repeat_interleave(count, 0) for name, value in self.inputs.items()}
         return inputs | {"position_ids": self.position_ids.repeat_interleave(count, -2)}
@@ -41,6 +64,19 @@ class Prompt:
         """Position ids of `length` tokens that start `offset` tokens after the prompt."""
         steps = torch.arange(offset + 1, offset + length + 1, device=self.position_ids.device)
         return (self.position_ids[..., -1:] + steps).repeat_interleave(count, -2)
+
+    def followed_by(self, reply: Sequence[int]) -> "Prompt":
+        """The same inputs with a reply's first tokens after them."""
+        ids = self.inputs["input_ids"]
+        added = ids.new_tensor([reply])
+        # The other inputs with one value per token are token types, where 0 is text.
+        inputs = {
+            name: torch.cat([value, added if value is ids else torch.zeros_like(added)], 1)
+            for name, value in self.inputs.items()
+            if value.shape == ids.shape
+        }
+        positions = torch.cat([self.position_ids, self.following_positions(1, 0, len(reply))], -1)
+        return replace(self, inputs=self.inputs | inputs, position_ids=positions)
 
 
 def user_turn(image: Image.Image, message: str) -> dict[str, Any]:
@@ -104,6 +140,11 @@ def build_prompt(adapter: Adapter, processor: Any, question: str, message: str) 
         text_positions=[*positions, len(ids) - 1],
         text_tokens=(*(tokenizer.decode(ids[i]) for i in positions), ANSWER_TOKEN),
     )
+
+
+def spellings(choice: str) -> list[str]:
+    """A choice as it is given and capitalised, which models often prefer."""
+    return sorted({choice, choice[:1].upper() + choice[1:]})
 
 
 def reply_tokens(tokenizer: Any, prompt: Prompt, reply: str) -> tuple[int, ...]:
