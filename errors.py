@@ -2,4 +2,4 @@
 
 
 class UsageError(ValueError):
-    """Bad input or an unsuitable machine. The command line prints the message alone, on one line."""
+    """Bad input or an unsuitable machine. The command line prints the message alone."""

@@ -33,10 +33,11 @@ audit: # the job's sets are extended to these sizes, so that a floor is not nois
 twins:
   pairs: 100
   layer_step: 1
-  min_difference: 0.1 # in logits. The model does not tell closer twins apart
+  min_difference: null # logits between twins that count as told apart; null: by trace_dtype
 knockout:
   images: 200
   window: 5 # blocks
+trace_dtype: float32 # for twins and knockout, whose effects can be as small as bfloat16's rounding
 dose:
   shares: [0.004, 0.016, 0.0625, 0.25] # of the patches
 

@@ -4,7 +4,7 @@ import gc
 from collections.abc import Collection, Generator, Sequence
 from dataclasses import replace
 from functools import cached_property
-from typing import overload
+from typing import Any, overload
 
 import torch
 from PIL import Image
@@ -100,9 +100,11 @@ class Engine:
         return [self.model.prompt(aspect.question, self.job.message(turn)) for turn in range(len(aspect.labels))]
 
     @property
-    def batch_sizes(self) -> dict[str, int]:
+    def facts(self) -> dict[str, Any]:
+        """What changes rounding, and so is recorded."""
         size = self.model.batcher.size
-        return {"vision": size(self.model.grid("vision").size), "language": size(self.prompts[0].length)}
+        sizes = {"vision": size(self.model.grid("vision").size), "language": size(self.prompts[0].length)}
+        return {"device": self.device, "batch_sizes": sizes}
 
     def grid(self, component: str) -> Grid:
         return self.model.grid(component)

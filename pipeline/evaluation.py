@@ -6,7 +6,6 @@ from contextlib import closing
 import numpy as np
 from torch import Tensor
 
-from ..data_gen import Dataset
 from .artefacts import Artefacts, Predictions, stored
 from .engine import Engine
 from .readers import Reader
@@ -54,11 +53,3 @@ class Evaluation:
         if not self._streams:
             self._streams = self.engine.projector_inputs(f"{self.title}: reading {len(self.data)} images", self.data)
         return self._streams
-
-    def streams_of(self, rows: np.ndarray) -> list[Tensor]:
-        """Some images' projector inputs, without encoding the others."""
-        if self._streams:
-            return [patches[rows] for patches in self._streams]
-        return self.engine.projector_inputs(
-            f"{self.title}: reading {len(rows)} images", Dataset(self.data[i] for i in rows)
-        )

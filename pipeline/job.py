@@ -92,6 +92,11 @@ class Job:
             wanted += [dose_condition(c, share) for share in self.config.dose.shares for c in ("patched", "control")]
         return list(dict.fromkeys(["clean", *wanted])) if wanted or "knows" in parts else []
 
+    @property
+    def tracing(self) -> "Job":
+        """The job as `twins` and `knockout` run it."""
+        return replace(self, config=replace(self.config, dtype=self.config.trace_dtype))
+
     def traced_per_subset(self, instrument: str) -> int:
         """How many images of each class `twins` or `knockout` takes from each test set, if it has that many."""
         total = self.config.twins.pairs if instrument == "twins" else self.config.knockout.images

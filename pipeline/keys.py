@@ -36,7 +36,12 @@ class Keys:
         self.dataset = _digest(source.sampling, config.seed, source.testing, len(source.subsets))
         self.audit = _digest(TABLES_VERSION, self.dataset, asdict(config.audit))
         groups = (config.aspect, config.prompt, config.audit, config.twins, config.knockout, config.dose)
-        settings = [*map(asdict, groups), config.probe, [user_code(type(rung.recipe)) for rung in job.rungs]]
+        settings = [
+            *map(asdict, groups),
+            config.trace_dtype,
+            config.probe,
+            [user_code(type(rung.recipe)) for rung in job.rungs],
+        ]
         self.variant = _digest(TABLES_VERSION, model, source.sampling, source.testing, len(source.subsets), settings)
         """Shared by the jobs that differ in their seed alone."""
         digest = _digest(self.variant, config.seed)
@@ -62,4 +67,5 @@ class Keys:
         job, config = self._job, self._job.config
         step = config.twins.layer_step if instrument == "twins" else config.knockout.window
         asked = [job.aspect.question, job.message(), job.aspect.choices, job.traced_per_subset(instrument), step]
-        return f"{instrument}-{_digest(self._states, self._testing, subset, asked)}"
+        states = [_model(job.tracing), *self._states[1:]]
+        return f"{instrument}-{_digest(states, self._testing, subset, asked)}"

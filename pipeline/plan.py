@@ -55,8 +55,12 @@ def make_plan(job: Job, parts: Sequence[str], shapes: Adapter, *, on_gpu: bool, 
     vision_layer = patches * vision_width
     language_layer = (tokens + TEXT_TOKENS) * width * language
     per_image = max(vision_layer, language_layer) + streams * tokens * width * language
-    kept = streams * vision_layer * (bool(job.conditions(parts)) + 2 * any(part in TRACES for part in parts))
+    kept = streams * vision_layer * bool(job.conditions(parts))
     test, train = job.source.test_images, job.source.train_images * bool(components)
+
+    traced = max((job.traced_per_subset(part) for part in parts if part in TRACES), default=0) * len(job.aspect.labels)
+    tracing = min(traced, test) * (1 + 3 * streams) * vision_layer  # one layer, the inputs, a copy and the twins'
+    test *= bool(components or kept)
 
     positions = {"vision": patches, "lm_image": tokens, "lm_text": QUESTION_TOKENS}
     cells = sum((shapes.depth(name) + 1) * positions[name] for name in components)
@@ -68,7 +72,7 @@ def make_plan(job: Job, parts: Sequence[str], shapes: Adapter, *, on_gpu: bool, 
     return Plan(
         weights=weights,
         fixed=LIBRARY_BYTES + cells * test + probes + (0 if on_gpu else weights + solver * bool(components)),
-        states=max(train * per_image, test * (per_image + kept)) * network.dtype.itemsize,
+        states=max(train * per_image, test * (per_image + kept), tracing) * network.dtype.itemsize,
         results=probes + len(job.source.subsets) * (cells * (test + 20) + test * 2000),
         limit=limit,
     )
@@ -79,7 +83,8 @@ def check_room(plan: Plan, spec: ModelSpec, results_dir: Path) -> None:
     if plan.budget < 0:
         raise UsageError(
             f"the job needs at least {plan.fixed / GB:.1f} GB of memory and may use {plan.limit / GB:.1f} GB: raise "
-            "memory_gb (under SLURM, model.resources.mem_gb), or use a GPU, dtype=bfloat16 or a smaller model"
+            "memory_gb (under SLURM, model.resources.mem_gb), or use a GPU, a smaller model or bfloat16 "
+            "(dtype, trace_dtype)"
         )
     free = shutil.disk_usage(next(path for path in (results_dir, *results_dir.parents) if path.exists())).free
     if plan.disk > free:
@@ -94,5 +99,6 @@ def check_room(plan: Plan, spec: ModelSpec, results_dir: Path) -> None:
     if plan.weights + GPU_WORKING_BYTES > total:
         raise UsageError(
             f"{spec.checkpoint.name} has {plan.weights / GB:.1f} GB of weights and the GPU memory is {total / GB:.1f} "
-            "GB: spread it over more GPUs with model.device_map=auto, or use dtype=bfloat16 or a smaller checkpoint"
+            "GB: spread it over more GPUs with model.device_map=auto, or use a smaller checkpoint or bfloat16 "
+            "(dtype, trace_dtype)"
         )

@@ -15,6 +15,7 @@ from .console import say
 from .engine import model_spec
 from .job import Job
 from .memory import GB, USABLE_SHARE, memory_limit
+from .parts import TRACES
 from .plan import Plan, check_room, make_plan
 from .sweep import Request
 from .worker import one_line, unfinished_parts
@@ -55,6 +56,10 @@ def examine(request: Request, job: Job) -> tuple[Plan | None, str | None]:
         else:
             spec = model_spec(job, choose_device(config.device))
             on_gpu, limit = spec.device != "cpu", memory_limit(config.memory_gb)
+        if traces := [part for part in job.parts if part in TRACES]:
+            precise = model_spec(job.tracing, spec.device)
+            plan = make_plan(job, traces, outline(precise), on_gpu=on_gpu, limit=limit)
+            check_room(plan, precise, Path(config.results_dir))
         plan = make_plan(job, job.parts, outline(spec), on_gpu=on_gpu, limit=limit)
         check_room(plan, spec, Path(config.results_dir))
     except UsageError as error:

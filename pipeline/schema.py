@@ -86,7 +86,7 @@ class AuditConfig:
 class TwinsConfig:
     pairs: int = MISSING
     layer_step: int = MISSING
-    min_difference: float = MISSING
+    min_difference: float | None = None
 
 
 @dataclass
@@ -135,6 +135,7 @@ class Config:
     results_dir: str = MISSING
     device: str | None = None
     dtype: str | None = None
+    trace_dtype: str = MISSING
     memory_gb: float | None = None
     batch_size: int | None = None
     dry_run: bool = False

@@ -13,6 +13,7 @@ from .artefacts import Trace, stored
 from .scoring import Scoring
 
 MIN_PAIRS = 10
+MIN_DIFFERENCE = {"float32": 0.1, "bfloat16": 1.0}  # in logits. Rounding alone gives about 0.3 in bfloat16
 
 
 def _joined(scoring: Scoring, instrument: str) -> Trace:
@@ -34,7 +35,8 @@ def twins_tables(scoring: Scoring) -> dict[str, pd.DataFrame]:
     arrays, choices = trace.arrays, np.eye(len(scoring.class_sizes))
     towards_twin = choices[arrays["twin_classes"]] - choices[arrays["classes"]]
     base, twin, patched = (np.einsum("p...c,pc->p...", arrays[n], towards_twin) for n in ("base", "twin", "patched"))
-    told_apart = twin - base >= scoring.job.config.twins.min_difference
+    least = scoring.job.config.twins.min_difference or MIN_DIFFERENCE[scoring.job.config.trace_dtype]
+    told_apart = twin - base >= least
     counts = {"pairs": told_apart.sum(), "undecided": (~told_apart).sum()}
     if counts["pairs"] < MIN_PAIRS:
         note = (
@@ -42,7 +44,7 @@ def twins_tables(scoring: Scoring) -> dict[str, pd.DataFrame]:
         )
         return _table("twins", [counts | {"note": note}], "layer")
     # As many pairs move the wrong way as the right way if the model responds to the change without understanding it.
-    reversed_pairs = int((base - twin >= scoring.job.config.twins.min_difference).sum())
+    reversed_pairs = int((base - twin >= least).sum())
     whole, rows = (twin - base)[told_apart], []
     for (site, layer), (index, region) in product(
         enumerate([None, *trace.names["layers"]]), enumerate(trace.names["regions"])

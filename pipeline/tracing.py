@@ -1,8 +1,10 @@
 """Activation patching between twins, and attention knockout, on some images of one test set."""
 
-from collections.abc import Sequence
+from collections.abc import Callable, Iterator, Sequence
+from functools import cache
 
 import numpy as np
+from torch import Tensor
 
 from ..data_gen import Aspect, Dataset, Sample
 from ..data_gen.dataset import DrawnSample
@@ -23,12 +25,29 @@ from .sources import Manifest
 WHOLE_IMAGE = "whole image"
 
 
-def trace(instrument: str, test: Evaluation) -> Trace:
+Streams = Callable[[np.ndarray], list[Tensor]]
+
+
+def trace(instruments: Sequence[str], test: Evaluation) -> Iterator[tuple[str, Trace]]:
     try:
         ChoiceReader(test.engine.model, test.engine.prompts[0], list(test.job.aspect.replies.values()))
     except UsageError as error:
-        return _not_applicable(str(error))
-    return (_twins if instrument == "twins" else _knockout)(test, _balanced_rows(test, instrument))
+        yield from ((name, _not_applicable(str(error))) for name in instruments)
+        return
+    rows = {name: _balanced_rows(test, name) for name in instruments}
+
+    @cache
+    def encoded() -> tuple[np.ndarray, list[Tensor]]:
+        used = np.unique(np.concatenate(list(rows.values())))
+        images = Dataset(test.data[row] for row in used)
+        return used, test.engine.projector_inputs(f"{test.title}: reading {len(used)} images", images)
+
+    def streams(wanted: np.ndarray) -> list[Tensor]:
+        used, found = encoded()
+        return [patches[used.searchsorted(wanted)] for patches in found]
+
+    for name in instruments:
+        yield name, (_twins if name == "twins" else _knockout)(test, rows[name], streams)
 
 
 def _not_applicable(reason: str) -> Trace:
@@ -51,7 +70,7 @@ def _regions(test: Evaluation, pairs: Sequence[tuple[Sample, Sample | None]], gr
     return {name: np.array([masks[name] for masks in found]) for name in found[0]} | whole
 
 
-def _twins(test: Evaluation, rows: np.ndarray) -> Trace:
+def _twins(test: Evaluation, rows: np.ndarray, streams: Streams) -> Trace:
     job, engine, aspect = test.job, test.engine, test.job.aspect
     if reason := why_no_twins(aspect):
         return _not_applicable(reason)
@@ -71,23 +90,23 @@ def _twins(test: Evaluation, rows: np.ndarray) -> Trace:
     regions = {name: image_region(model, prompt, tokens[name], patches[name]) for name in tokens}
     regions |= {"question": question_region(prompt, len(rows)), "answer position": answer_region(prompt, len(rows))}
     layers = list(range(0, engine.depth("lm_text") + 1, job.config.twins.layer_step))
-    streams = test.streams_of(rows), engine.projector_inputs(f"{test.title}: reading {len(twins)} twins", twins)
+    inputs = streams(rows), engine.projector_inputs(f"{test.title}: reading {len(twins)} twins", twins)
     with progress_bar(f"{test.title}: patching from twins", len(rows)) as advance:
         choices = list(aspect.replies.values())
-        logits = patch_from_twins(model, prompt, choices, *streams, [*regions.values()], layers=layers, advance=advance)
+        logits = patch_from_twins(model, prompt, choices, *inputs, [*regions.values()], layers=layers, advance=advance)
     classes = {"classes": test.classes[rows], "twin_classes": job.source.classes(twins)}
     return Trace(
         {name: part.numpy() for name, part in vars(logits).items()} | classes, {"layers": layers, "regions": [*regions]}
     )
 
 
-def _knockout(test: Evaluation, rows: np.ndarray) -> Trace:
+def _knockout(test: Evaluation, rows: np.ndarray, streams: Streams) -> Trace:
     model, prompt, size = test.engine.model, test.engine.prompts[0], test.job.config.knockout.window
     blocks = range(test.engine.depth("lm_text"))
     windows = list(dict.fromkeys([*(blocks[start : start + size] for start in blocks[::size]), blocks]))
     sources = {"question": prompt.question_mask, "answer position": prompt.answer_mask, "all text": ~prompt.image_mask}
     regions = _regions(test, [(test.data[row], None) for row in rows], model.grid("lm_image"))
-    asked = model, prompt, list(test.job.aspect.replies.values()), test.streams_of(rows)
+    asked = model, prompt, list(test.job.aspect.replies.values()), streams(rows)
     with progress_bar(f"{test.title}: attention knockout", len(rows)) as advance:
         logits = knock_out(*asked, [*sources.values()], [*regions.values()], windows, advance=advance)
     names = {"sources": [*sources], "regions": [*regions], "windows": [(w[0], w[-1]) for w in windows]}

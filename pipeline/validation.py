@@ -6,6 +6,7 @@ from string import Formatter
 
 from ..errors import UsageError
 from ..models.components import COMPONENTS
+from ..models.machine import DTYPES
 from .parts import BASELINES, STAGES
 from .schema import Config
 
@@ -32,6 +33,7 @@ def validate(config: Config) -> None:
         raise UsageError(f"dose.shares must each be above 0 and at most 0.5, got {config.dose.shares}")
     if not 0 < config.data.test_share < 1:
         raise UsageError(f"data.test_share must be between 0 and 1, got {config.data.test_share}")
+    _among("trace_dtype", [config.trace_dtype], DTYPES)
     _among("stages", config.stages, STAGES)
     if config.baselines:
         _among("baselines", config.baselines, BASELINES)

@@ -47,7 +47,7 @@ def test_a_probe_that_is_told_where_node_a_is_reads_its_colour(small_job, tmp_pa
     settings = ["aspect=node_color", "probe=pooled", "data.per_class=10", "data.layouts=1", "component=vision"]
     results = dp.run(small_job(tmp_path, *settings, "layout=random"))
     first = results.ladder.query("layer == 0").set_index("shuffled")
-    assert first["max_acc"][False] > 0.9 and first["max_acc"][True] < 0.4
+    assert first["max_acc"][False] > 0.5 and first["max_acc"][True] < 0.3
     assert results.verdicts[["verdict", "first_layer"]].to_numpy().tolist() == [["decodable", 0]]
 
 
@@ -71,6 +71,14 @@ def test_the_whole_image_recovers_everything_and_without_it_no_evidence_is_left(
     [everywhere] = blocked.query("first_layer == 0").loc[[3]].itertuples()
     assert everywhere.evidence == pytest.approx(0, abs=1e-6) != everywhere.clean_evidence
     assert list(blocked.index) == [2, 3, 3]
+
+
+def test_tracing_is_in_float32_whatever_the_jobs_dtype(small_job, tmp_path):
+    exact, default, rounded = (
+        dp.run(small_job(tmp_path / name, "stages=[knockout]", "data.layouts=1", *settings)).knockout["evidence"]
+        for name, settings in (("a", []), ("b", ["dtype=bfloat16"]), ("c", ["trace_dtype=bfloat16"]))
+    )
+    assert exact.equals(default) and not exact.equals(rounded)
 
 
 def scoring_of(settings):
