@@ -2,11 +2,13 @@
 
 from collections import Counter
 from dataclasses import dataclass
+from functools import lru_cache
 from math import hypot
 
 import numpy as np
 
 from ..data_gen.style import NODE_REACH
+from ..probing.verdict import DECODABLE
 from .job import Job
 from .maps import PatchMaps
 from .scene import Place, Scene
@@ -67,9 +69,9 @@ def best_patch(
 
 
 def clear_layers(job: Job, component: str) -> set[int]:
-    """The layers whose cross-fitted interval lies wholly above chance."""
+    """The layers that this job alone shows to be decodable."""
     layers = job.layers(component)
-    return set(layers.loc[layers["ci_low"] > layers["chance"], "layer"])
+    return set(layers.loc[layers["verdict"].isin([DECODABLE]), "layer"])
 
 
 def tally(findings: list[BestPatch]) -> str:
@@ -90,6 +92,7 @@ def nodes_at(cell: tuple[int, int], shape: tuple[int, ...], places: tuple[Place,
     return [place for place in places if gap(place) <= NODE_REACH]
 
 
+@lru_cache(1 << 15)  # thousands of patches may tie, at layer after layer
 def _where(cell: tuple[int, int], shape: tuple[int, ...], places: tuple[Place, ...]) -> str:
     if not places:
         return ""

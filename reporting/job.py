@@ -1,14 +1,14 @@
-"""One job's share of the results. Everything is drawn per job, so no two jobs are ever averaged."""
+"""One job's share of the results."""
 
 from collections.abc import Iterator
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Any
 
+import numpy as np
 import pandas as pd
 
 from .results import COLUMNS, Results
-from .settings import differing_settings
-from .style import COMPONENTS, CONDITIONS
+from .style import ANSWER_CONDITIONS, COMPONENTS
 
 Row = dict[str, Any]
 
@@ -20,11 +20,20 @@ def records(frame: pd.DataFrame) -> list[Row]:
 
 @dataclass(frozen=True)
 class Job:
-    """The frames of a single job, and the settings that tell it from the others shown with it."""
+    """The frames of a single job."""
 
     config: Row
-    settings: tuple[str, ...]
     results: Results
+
+    @property
+    def id(self) -> str:
+        """What the `job` column holds."""
+        return str(self.config["job"])
+
+    @property
+    def seed(self) -> int:
+        """What tells it from the rest of its group."""
+        return int(self.config["seed"])
 
     @property
     def title(self) -> str:
@@ -42,11 +51,6 @@ class Job:
         layers = self.results.layers
         return layers[layers["component"] == component].sort_values("layer")
 
-    def positions(self, component: str) -> pd.DataFrame:
-        """A component's rows of `positions`."""
-        positions = self.results.positions
-        return positions[positions["component"] == component]
-
     def peaks(self) -> dict[str, Row]:
         """For each probed component, the first layer with its highest `max_acc`."""
         scored = {component: self.layers(component).dropna(subset="max_acc") for component in COMPONENTS}
@@ -58,14 +62,34 @@ class Job:
 
     def conditions(self) -> dict[str, Row]:
         """The rows of `vqa` by condition, clean first."""
-        rows = {row["condition"]: row for row in records(self.results.vqa)}
-        return {name: rows[name] for name in (*CONDITIONS, *rows) if name in rows}
+        return by_condition(self.results.vqa)
+
+    def baseline(self, name: str) -> "Job":
+        """This job with a baseline's `layers` and `positions` in place of its own."""
+        layers, positions = (
+            _take(frame, np.flatnonzero(frame["baseline"] == name))
+            for frame in (self.results.baselines, self.results.baseline_positions)
+        )
+        return Job(self.config, replace(self.results, layers=layers, positions=positions))
+
+
+def by_condition(vqa: pd.DataFrame) -> dict[str, Row]:
+    """One job's or one group's rows of `vqa`, clean first."""
+    rows = {row["condition"]: row for row in records(vqa)}
+    return {name: rows[name] for name in (*ANSWER_CONDITIONS, *rows) if name in rows}
 
 
 def split_jobs(results: Results) -> Iterator[Job]:
-    """Yield the jobs in the order of `results.jobs`, copying one job's rows at a time."""
+    """Yield the jobs in the order of `results.jobs`."""
     frames: dict[str, pd.DataFrame] = {name: getattr(results, name) for name in COLUMNS}
     rows = {name: frame.groupby("job", observed=True).indices for name, frame in frames.items()}
-    for config, settings in zip(records(results.jobs), differing_settings(results.jobs), strict=True):
-        own = {name: frame.iloc[rows[name].get(config["job"], [])] for name, frame in frames.items()}
-        yield Job(config, settings, Results(**own))
+    for config in records(results.jobs):
+        own = {name: _take(frame, np.asarray(rows[name].get(config["job"], []), int)) for name, frame in frames.items()}
+        yield Job(config, Results(**own))
+
+
+def _take(frame: pd.DataFrame, rows: np.ndarray) -> pd.DataFrame:
+    """The rows usually adjoin, and a slice copies none of a sweep's millions."""
+    if len(rows) and rows[-1] - rows[0] + 1 != len(rows):
+        return frame.iloc[rows]
+    return frame.iloc[rows[0] : rows[-1] + 1] if len(rows) else frame.iloc[:0]

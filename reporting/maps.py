@@ -32,13 +32,24 @@ class LayerMap:
     accuracy: Floats
 
 
+def has_patches(job: Job, component: str) -> bool:
+    """Whether a component is scored by patch."""
+    return bool(_chosen(job, component, "row").any())
+
+
+def _chosen(job: Job, component: str, place: str) -> "pd.Series[bool]":
+    positions = job.results.positions
+    return (positions["component"] == component) & positions[place].notna()
+
+
 def patch_maps(job: Job, component: str) -> PatchMaps | None:
     """A component's patch grids, or None if it is not scored by patch."""
-    rows = job.positions(component).dropna(subset=["row", "col"])
+    numbers = ["subset", "layer", "row", "col", "accuracy", "label_accuracy", "absent_rate"]
+    rows = job.results.positions[numbers][_chosen(job, component, "row")]
     if rows.empty:
         return None
-    subsets, subset = np.unique(rows["subset"].to_numpy(int), return_inverse=True)
-    layers, layer = np.unique(rows["layer"].to_numpy(int), return_inverse=True)
+    subset, subsets = pd.factorize(rows["subset"].to_numpy(int), sort=True)
+    layer, layers = pd.factorize(rows["layer"].to_numpy(int), sort=True)
     index = (subset, layer, rows["row"].to_numpy(int), rows["col"].to_numpy(int))
 
     def grid(column: str) -> Floats:
@@ -52,7 +63,7 @@ def patch_maps(job: Job, component: str) -> PatchMaps | None:
 def layer_map(job: Job, component: str) -> LayerMap | None:
     """A component's token × layer or region × layer map, or None if it is scored by neither."""
     kind = "token" if component == "lm_text" else "region"
-    rows = job.positions(component).dropna(subset=kind)
+    rows = job.results.positions[["position", "layer", "accuracy", kind]][_chosen(job, component, kind)]
     if rows.empty:
         return None
     # By position, since a question may repeat a token.

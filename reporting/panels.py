@@ -1,7 +1,6 @@
 """The matplotlib panels that figures are made of. Each draws on the axes that it is given."""
 
 import numpy as np
-import pandas as pd
 from matplotlib.axes import Axes
 from matplotlib.cm import ScalarMappable
 from matplotlib.colors import ListedColormap, Normalize
@@ -13,7 +12,7 @@ from .best_patch import nodes_at
 from .curves import layer_ticks
 from .maps import Floats, LayerMap
 from .scene import Scene, outline
-from .style import HEAT_SCALE, MARK_COLOR, NO_DATA_COLOR, percent
+from .style import HEAT_SCALE, MARK_COLOR, NO_DATA_COLOR
 
 SMALL = 8
 GREY = "#555b63"
@@ -23,39 +22,6 @@ _HEAT = ListedColormap(HEAT_SCALE).with_extremes(bad=NO_DATA_COLOR)
 def heat_scale() -> ScalarMappable:
     """The fixed 0–100% colour scale, for a colour bar."""
     return ScalarMappable(Normalize(0, 100), _HEAT)
-
-
-def draw_curve(axes: Axes, layers: pd.DataFrame, color: str) -> None:
-    """Draw one component's `max_acc` with its interval, `paper_max_acc` and chance, in percent."""
-    depth, chance = layers["layer"].to_numpy(int), layers["chance"].iloc[0]
-    low, high, fair, paper = (
-        100 * layers[column].to_numpy(float, na_value=np.nan)
-        for column in ("ci_low", "ci_high", "max_acc", "paper_max_acc")
-    )
-    axes.fill_between(depth, low, high, color=color, alpha=0.2, linewidth=0, label="95% interval")
-    axes.plot(depth, fair, ".-", color=color, markersize=4, clip_on=False, label="max_acc (cross-fitted)")
-    axes.plot(depth, paper, "--", color="black", linewidth=0.8, clip_on=False, label="paper_max_acc")
-    axes.axhline(100 * chance, linestyle=":", color=GREY, linewidth=1, label="chance")
-    axes.set(ylim=(0, 100), yticks=range(0, 101, 25), xticks=layer_ticks(depth.tolist()))
-    axes.margins(x=0.02)
-    axes.set_xlabel("Layer", fontsize=SMALL, labelpad=2)
-    axes.grid(axis="y", color="#eceef0")
-    axes.set_axisbelow(True)
-    axes.spines[["top", "right"]].set_visible(False)
-    axes.tick_params(labelsize=SMALL, length=2)
-
-
-def label_chance(axes: Axes, chance: float) -> None:
-    """Name the chance line in the right margin, where the label hides no curve."""
-    axes.text(
-        1.02,
-        100 * chance,
-        f"chance\n{percent(chance)}",
-        transform=axes.get_yaxis_transform(),
-        va="center",
-        color=GREY,
-        fontsize=SMALL - 1,
-    )
 
 
 def draw_patch_map(axes: Axes, grid: Floats, scene: Scene | None, marks: list[tuple[int, int]]) -> None:

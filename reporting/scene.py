@@ -31,7 +31,12 @@ class Scene:
 
     def picture(self) -> Image.Image:
         """The diagram at one size for every model, so that its contours are equally thin."""
-        return Image.open(io.BytesIO(self.png)).convert("RGB").resize((SIDE, SIDE), Image.Resampling.BICUBIC)
+        return picture(self.png, SIDE)
+
+
+def picture(png: bytes, side: int) -> Image.Image:
+    """A stored example, which is square, at this size."""
+    return Image.open(io.BytesIO(png)).convert("RGB").resize((side, side), Image.Resampling.BICUBIC)
 
 
 def scenes(job: Job) -> dict[int, Scene]:
@@ -44,14 +49,14 @@ def scenes(job: Job) -> dict[int, Scene]:
     return found
 
 
-def outline(picture: Image.Image) -> Image.Image:
+def outline(picture: Image.Image, *, opacity: float = 0.66) -> Image.Image:
     """The picture's contours in black on a clear ground. Over a heat map, a fill would pass for a score."""
     pixels = np.asarray(picture.filter(ImageFilter.BoxBlur(0.3)), dtype=np.int16)
     step = np.zeros(pixels.shape[:2], dtype=np.int16)
     step[1:] = np.abs(np.diff(pixels, axis=0)).max(axis=2)
     step[:, 1:] = np.maximum(step[:, 1:], np.abs(np.diff(pixels, axis=1)).max(axis=2))
     # Four levels look smooth and compress well.
-    alpha = Image.fromarray((np.minimum(step // 28, 3) * 56).astype(np.uint8))
+    alpha = Image.fromarray((np.minimum(step // 28, 3) * round(85 * opacity)).astype(np.uint8))
     return Image.merge("LA", (Image.new("L", picture.size), alpha))
 
 

@@ -6,6 +6,8 @@ from .results import is_incidental
 from .style import MISSING
 
 _IN_TITLE = ("job", "model", "aspect")
+_WORDING = ("aspect.question", "aspect.labels")
+_OWN_IMAGES = ("data.manifest", "data.question", "data.test_share")
 
 
 def setting_texts(jobs: pd.DataFrame) -> pd.DataFrame:
@@ -20,8 +22,10 @@ def differing_settings(jobs: pd.DataFrame) -> list[tuple[str, ...]]:
     for column in texts.columns:
         if column in _IN_TITLE or is_incidental(column):
             continue
-        owner = _owner(column)
-        for _, values in texts.groupby(owner)[column] if owner in texts else [(None, texts[column])]:
+        if texts[column].nunique() == 1:
+            continue
+        owners = [name for name in _owners(column) if name in texts]
+        for _, values in texts.groupby(owners)[column] if owners else [(None, texts[column])]:
             if values.nunique() > 1:
                 for index, value in zip(values.index, values, strict=True):
                     found[index].append(f"{column}={value}")
@@ -33,14 +37,18 @@ def differing_settings(jobs: pd.DataFrame) -> list[tuple[str, ...]]:
     ]
 
 
-def _owner(column: str) -> str | None:
-    """The choice that brings this setting with it: that two aspects ask different questions is no news."""
+def _owners(column: str) -> list[str]:
+    """The choices that bring this setting with them: that two aspects ask different questions is no news."""
     group, dot, _ = column.partition(".")
-    if column == "revision":
-        return "model"
+    if column in ("revision", "model.image_size"):
+        return ["model", "model.checkpoint", "model.revision"]
+    if column in _WORDING or column.startswith(("aspect.choices.", "aspect.aliases.")):
+        return ["aspect", "diagram.nodes", "diagram.edges", "diagram.targets", "render.palette", *_OWN_IMAGES]
+    if column in _OWN_IMAGES:
+        return ["aspect"]
     if group == "probe" and column != "probe.name":
-        return "probe.name"
-    return group if dot and group in ("model", "aspect", "layout") else None
+        return ["probe.name"]
+    return [group] if dot and group in ("model", "aspect", "layout") else []
 
 
 def _text(value: object) -> str:

@@ -1,9 +1,12 @@
 """The names, colours and number formats that the report, the figure and the terminal share."""
 
+from collections.abc import Mapping
 from typing import Any
 
 import numpy as np
 import pandas as pd
+
+from ..probing.verdict import NOT_DECODABLE
 
 COMPONENTS = {"vision": "Vision encoder", "lm_image": "LM image tokens", "lm_text": "LM text tokens"}
 CONDITIONS = {
@@ -12,7 +15,31 @@ CONDITIONS = {
     "control": "Control",
     "paper_control": "Paper's control",
 }
+ANSWER_CONDITIONS = CONDITIONS | {"blank": "Blank image"}
 HEADLINE_CONDITIONS = ("clean", "patched", "control")
+BASELINES = {
+    "shuffled": "Shuffled labels",
+    "pixels": "Raw pixels",
+    "random_weights": "Random weights",
+    "no_absent": "Trained without ⊥",
+}
+CATEGORIES = {  # the paper's Table 1
+    "Single": {
+        "node_color": "Node color",
+        "node_shape": "Node shape",
+        "in_degree": "In-degree",
+        "out_degree": "Out-degree",
+    },
+    "Multiple": {
+        "edge_color": "Edge color",
+        "edge_style": "Edge style",
+        "edge_existence": "Edge existence",
+        "edge_direction": "Edge direction",
+        "multi_hop_path": "Multi-hop path",
+    },
+    "Global": {"node_count": "Node count", "edge_count": "Edge count"},
+}
+ASPECTS = {aspect: name for aspects in CATEGORIES.values() for aspect, name in aspects.items()}
 
 # Okabe and Ito's colours, and ColorBrewer's YlOrRd, whose lightness alone carries the value.
 COMPONENT_COLORS = {"vision": "#0072b2", "lm_image": "#009e73", "lm_text": "#b5568f"}
@@ -21,6 +48,7 @@ MARK_COLOR = "#0047d6"
 NO_DATA_COLOR = "#c9ccd1"
 
 MISSING = "–"
+NOT_APPLICABLE = "N/A"
 PAPER = "Yoshida et al., “Nodes Are Early, Edges Are Late”, arXiv 2603.02865"
 
 
@@ -57,3 +85,32 @@ def interval(low: Any, high: Any, *, signed: bool = False) -> str:
 def count_text(count: Any) -> str:
     """A count with thousands separators, or a dash if it is missing."""
     return MISSING if pd.isna(count) else f"{int(count):,}"
+
+
+def estimate(row: Mapping[str, Any], name: str, *, signed: bool = False) -> str:
+    """A row's score in percent, followed by its interval."""
+    prefix = "" if name in ("max_acc", "accuracy") else f"{name}_"
+    bounds = interval(row[f"{prefix}ci_low"], row[f"{prefix}ci_high"])
+    return f"{percent(row[name], '', signed=signed)} {bounds}".strip()
+
+
+def printable(text: object) -> str:
+    """One line that a terminal cannot take for a command, nor a font lack a glyph for: escapes are written out."""
+    return "".join(char if char.isprintable() else char.encode("unicode_escape").decode() for char in str(text))
+
+
+def aspect_name(aspect: str) -> str:
+    """The paper's name for a built-in aspect."""
+    return ASPECTS.get(aspect) or printable(aspect)
+
+
+def category(aspect: str) -> str:
+    """The paper's category of an aspect."""
+    return next((name for name, aspects in CATEGORIES.items() if aspect in aspects), "Other")
+
+
+def verdict_text(row: Mapping[str, Any], *, yes: str, no: str) -> str:
+    """A row of `verdicts` in a few words: `yes` and the first decodable layer, `no`, or why there is no verdict."""
+    if pd.notna(row["first_layer"]):
+        return f"{yes} {row['first_layer']}"
+    return MISSING if pd.isna(row["verdict"]) else no if row["verdict"] == NOT_DECODABLE else str(row["verdict"])

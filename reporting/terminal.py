@@ -1,61 +1,76 @@
 """The summary that closes a run in the terminal."""
 
+from collections.abc import Sequence
+
 import pandas as pd
-from rich import box
+from rich import box, console
 from rich.table import Table
 from rich.text import Text
 
-from .job import Row, split_jobs
+from .groups import Group, split_groups
+from .job import Row, records
 from .results import Results
-from .style import COMPONENTS, HEADLINE_CONDITIONS, MISSING, percent
+from .style import HEADLINE_CONDITIONS, MISSING, count_text, estimate, percent, printable, verdict_text
 
-_LEGEND = (
-    "Probe peak: the highest max_acc over layers (L), so a little optimistic. ⊥ counts as wrong, so an "
-    "uninformed probe scores 0, not chance. Answers are scored as parsed and as calibrated choices. "
-    f"{MISSING} was not run. The report has the intervals."
+_PROBE_LEGEND = (
+    "Peak: the highest max_acc of any layer, so a little optimistic. ⊥ counts as wrong, so an uninformed probe "
+    "scores 0, not chance."
 )
 
 
-def summary_table(results: Results) -> Table:
-    """Return each job's probe peaks and answer accuracies, in a table that fits 80 columns."""
-    table = Table(
-        title="Accuracy (%)",
-        box=box.HORIZONTALS,
-        padding=0,
-        show_lines=True,
-        caption_justify="left",
-        caption_style="dim",
-    )
-    table.add_column("Job", overflow="fold")
-    probes = ("Probe\npeak:\nvision", "LM\nimage", "LM\ntext")
-    for header in ("Chance", *probes, "Answers:", *HEADLINE_CONDITIONS):
-        table.add_column(header, justify="right", no_wrap=True)
+def summary_table(results: Results) -> console.Group:
+    """Return the verdicts and the answers' accuracies, with seeds pooled, in tables that fit 80 columns."""
+    groups = split_groups(results)
+    audited = [group for group in groups if not group.findings and any(len(job.results.audit) for job in group.jobs)]
+    tables = _probes(groups), _answers(groups), _audits(audited)
+    return console.Group(*(table for table in tables if table.row_count))
 
-    notes: list[str] = []
-    for job in split_jobs(results):
-        peaks, conditions = job.peaks(), job.conditions()
-        name = Text(_printable(job.config["aspect"]), style="bold")
-        table.add_row(
-            Text("\n").join([name, *(Text(_printable(part)) for part in (job.config["model"], *job.settings))]),
-            percent(job.chance, ""),
-            *(_peak(peaks.get(component)) for component in COMPONENTS),
-            "parsed\ncalib." if conditions else "",
-            *(_answers(conditions.get(condition), notes) for condition in HEADLINE_CONDITIONS),
-        )
-    footnotes = (f"({number}) {_printable(note)}" for number, note in enumerate(notes, 1))
-    table.caption = Text("\n".join([*footnotes, _LEGEND]), style="dim")
+
+def _table(title: str, *headers: str) -> Table:
+    table = Table(title=title, box=box.HORIZONTALS, padding=0, show_lines=True, caption_justify="left")
+    table.add_column("Job", overflow="fold")
+    for header in headers:
+        table.add_column(header, justify="right", no_wrap=True)
     return table
 
 
-def _peak(row: Row | None) -> str:
-    return f"{percent(row['max_acc'], '')}\nL{row['layer']}" if row else MISSING
+def _name(group: Group) -> Text:
+    seeds = [f"{len(group.jobs)} seeds"] * (len(group.jobs) > 1)
+    about = (Text(printable(part)) for part in (group.model, *group.settings, *seeds))
+    return Text("\n").join([Text(printable(group.aspect), style="bold"), *about])
 
 
-def _answers(row: Row | None, notes: list[str]) -> str:
+def _probes(groups: Sequence[Group]) -> Table:
+    table = _table("Probe accuracy (%)", "Chance\nFloor", "Probe", "Peak [95%]", "Layer", "Decodable")
+    for group in (group for group in groups if group.findings):
+        lines = [
+            (name, estimate(row, "max_acc"), str(row["peak_layer"]), verdict_text(row, yes="from layer", no="no"))
+            for name, row in group.findings.items()
+        ]
+        levels = f"{percent(group.chance, '')}\n{percent(group.layers['floor'].max(), '')}"
+        table.add_row(_name(group), levels, *map("\n".join, zip(*lines, strict=True)))
+    table.caption = Text(_PROBE_LEGEND, style="dim")
+    return table
+
+
+def _answers(groups: Sequence[Group]) -> Table:
+    shown = [name for name in (*HEADLINE_CONDITIONS, "blank") if any(name in group.conditions for group in groups)]
+    table = _table(
+        "Answer accuracy (%)", "Chance", "", *(f"{name} [95%]" if name == "clean" else name for name in shown)
+    )
+    notes: list[str] = []
+    for group in (group for group in groups if group.conditions):
+        cells = (_scores(group.conditions.get(name), notes, bounded=name == "clean") for name in shown)
+        table.add_row(_name(group), percent(group.chance, ""), "parsed\ncalibrated", *cells)
+    table.caption = Text("\n".join(f"({n}) {printable(note)}" for n, note in enumerate(notes, 1)), style="dim")
+    return table
+
+
+def _scores(row: Row | None, notes: list[str], *, bounded: bool) -> str:
     """A condition's cell. Its note joins `notes`, and the cell gets the note's number."""
     if row is None:
         return MISSING
-    scores = [percent(row[column], "") for column in ("accuracy", "calibrated")]
+    scores = [estimate(row, name) if bounded else percent(row[name], "") for name in ("accuracy", "calibrated")]
     lines: list[str] = ["N/A"] if pd.isna(row["accuracy"]) else scores
     if pd.notna(note := row["note"]) and note:
         if note not in notes:
@@ -64,6 +79,17 @@ def _answers(row: Row | None, notes: list[str]) -> str:
     return "\n".join(lines)
 
 
-def _printable(text: str) -> str:
-    """Keep a terminal from obeying escape codes in a user's text."""
-    return "".join(char if char.isprintable() else " " for char in text)
+def _audits(groups: Sequence[Group]) -> Table:
+    table = _table("Audit (%)", "Seed", "Chance", "Floor", "Shortcut", "Balanced", "Duplicates\nacross splits")
+    for group in groups:
+        lines = [
+            (
+                *(str(row["seed"]), percent(row["chance"], ""), percent(row["floor"], "")),
+                MISSING if pd.isna(row["floor_feature"]) else printable(row["floor_feature"]),
+                *("yes" if row["balanced"] else "no", count_text(row["duplicates_across_splits"])),
+            )
+            for job in group.jobs
+            for row in records(job.results.audit)
+        ]
+        table.add_row(_name(group), *(Text("\n".join(column)) for column in zip(*lines, strict=True)))
+    return table

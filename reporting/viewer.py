@@ -5,6 +5,7 @@ import io
 import json
 import zlib
 from dataclasses import dataclass
+from typing import Any
 
 import numpy as np
 from PIL import Image
@@ -12,9 +13,11 @@ from PIL import Image
 from .best_patch import best_patch, clear_layers, tally
 from .job import Job
 from .maps import Floats, PatchMaps, patch_maps
+from .results import Results
 from .scene import Scene, outline, scenes
 
 NO_SCORE = 255
+_STEPS = {5_000_000: 1, 12_000_000: 2}  # by the most patches that the page may have
 
 
 @dataclass(frozen=True)
@@ -22,6 +25,8 @@ class Panel:
     """One component's maps. The last three fields are deflated and in base64."""
 
     component: str
+    ablated: bool
+    """Whether its probes were trained without ⊥."""
     layers: list[int]
     opening: int
     """The index in `layers` of the layer with the highest `max_acc`."""
@@ -33,7 +38,7 @@ class Panel:
 
 @dataclass(frozen=True)
 class Backdrop:
-    """A test layout's example diagram and its contours, as data URLs."""
+    """A test layout's example and its contours, as data URLs. Only images that share their nodes' places get those."""
 
     label: str
     picture: str
@@ -48,21 +53,33 @@ class Viewer:
     backdrops: dict[int, Backdrop | None]
 
 
-def build_viewer(job: Job) -> Viewer | None:
+def rounding_step(results: Results) -> int:
+    """The points to which maps are rounded. They are most of a sweep's page, and each doubling saves a bit a patch."""
+    patches = len(results.positions) + (results.baseline_positions["baseline"] == "no_absent").sum() // 2
+    return next((step for most, step in _STEPS.items() if patches <= most), 5)
+
+
+def build_viewer(job: Job, step: int) -> Viewer | None:
     """The job's viewer, or None if nothing is scored by patch."""
-    maps = {name: found for name in ("vision", "lm_image") if (found := patch_maps(job, name))}
+    sources = job, job.baseline("no_absent")
+    maps = [
+        (component, source, found)
+        for component in ("vision", "lm_image")
+        for source in sources
+        if (found := patch_maps(source, component))
+    ]
     if not maps:
         return None
     layouts = scenes(job)
-    subsets = sorted({subset for found in maps.values() for subset in found.subsets})
+    subsets = sorted({subset for *_, found in maps for subset in found.subsets})
     return Viewer(
-        [_panel(job, component, found, layouts) for component, found in maps.items()],
+        [_panel(job, source, component, found, layouts, step) for component, source, found in maps],
         {subset: _backdrop(layouts[subset]) if subset in layouts else None for subset in subsets},
     )
 
 
-def _panel(job: Job, component: str, maps: PatchMaps, layouts: dict[int, Scene]) -> Panel:
-    chance, clear = job.chance, clear_layers(job, component)
+def _panel(job: Job, source: Job, component: str, maps: PatchMaps, layouts: dict[int, Scene], step: int) -> Panel:
+    chance, clear = source.chance, clear_layers(source, component)
     findings = [
         [best_patch(maps, s, layer, layouts.get(s), chance=chance, clear=layer in clear) for s in maps.subsets]
         for layer in maps.layers
@@ -76,26 +93,27 @@ def _panel(job: Job, component: str, maps: PatchMaps, layouts: dict[int, Scene])
     }
     peak = job.peaks().get(component)
     opening = maps.layers.index(peak["layer"]) if peak and peak["layer"] in maps.layers else 0
-    packed = map(_pack, (json.dumps(index).encode(), _percents(maps.accuracy), _percents(maps.absent_rate)))
-    return Panel(component, maps.layers, opening, *packed)
+    packed = pack_json(index), _pack_percents(maps.accuracy, step), _pack_percents(maps.absent_rate, step)
+    return Panel(component, source is not job, maps.layers, opening, *packed)
 
 
-def _percents(fractions: Floats) -> bytes:
-    """Whole percentages, which is also all that the viewer prints of them."""
-    return np.nan_to_num(np.rint(100 * fractions), nan=NO_SCORE).astype(np.uint8).tobytes()
+def pack_json(value: Any) -> str:
+    """JSON, deflated and in base64: small, and inert wherever it stands in a page."""
+    return base64.b64encode(zlib.compress(json.dumps(value, separators=(",", ":")).encode())).decode()
 
 
-def _pack(data: bytes) -> str:
-    return base64.b64encode(zlib.compress(data, 4)).decode()
+def _pack_percents(fractions: Floats, step: int) -> str:
+    percents = np.nan_to_num(step * np.rint(100 * fractions / step), nan=NO_SCORE).astype(np.uint8)
+    packer = zlib.compressobj(strategy=zlib.Z_RLE)  # noise has no repeats worth looking for
+    return base64.b64encode(packer.compress(percents.tobytes()) + packer.flush()).decode()
 
 
 def _backdrop(scene: Scene) -> Backdrop:
     picture = scene.picture()
-    small = picture.quantize(128, Image.Quantize.FASTOCTREE)
-    return Backdrop(scene.label, _data_url(small), _data_url(outline(picture)))
+    contours = _data_url(outline(picture), lossless=True, quality=0, method=1) if scene.places else ""
+    return Backdrop(scene.label, _data_url(picture, quality=70, method=2), contours)
 
 
-def _data_url(image: Image.Image) -> str:
-    file = io.BytesIO()
-    image.save(file, "PNG")
-    return f"data:image/png;base64,{base64.b64encode(file.getvalue()).decode()}"
+def _data_url(image: Image.Image, **options: Any) -> str:
+    image.save(file := io.BytesIO(), "WEBP", **options)
+    return f"data:image/webp;base64,{base64.b64encode(file.getvalue()).decode()}"

@@ -1,14 +1,4 @@
-"use strict";
 // Draws the patch maps that reporting/viewer.py packs. All wording comes from there.
-
-const HEAT = {{ style.HEAT_SCALE|tojson }};
-const NO_DATA = {{ style.NO_DATA_COLOR|tojson }};
-
-async function inflate(base64) {
-  const bytes = Uint8Array.from(atob(base64), (char) => char.charCodeAt(0));
-  const stream = new Blob([bytes]).stream().pipeThrough(new DecompressionStream("deflate"));
-  return new Uint8Array(await new Response(stream).arrayBuffer());
-}
 
 function markAt([row, col], rows, cols) {
   const mark = document.createElement("i");
@@ -19,10 +9,8 @@ function markAt([row, col], rows, cols) {
 
 async function startPanel(panel, viewer) {
   const part = (selector) => panel.querySelector(selector);
-  const [json, accuracy, absent] = await Promise.all(
-    ["index", "accuracy", "absent"].map((name) => inflate(panel.dataset[name])),
-  );
-  const { subsets, layers, shape: [rows, cols], findings, tallies } = JSON.parse(new TextDecoder().decode(json));
+  const [accuracy, absent] = await Promise.all(["accuracy", "absent"].map((name) => inflate(panel.dataset[name])));
+  const { subsets, layers, shape: [rows, cols], findings, tallies } = await unpack(panel.dataset.index);
   const canvas = Object.assign(part("canvas"), { width: cols, height: rows });
   // Keeps a sweep's many tiny canvases off the GPU.
   const context = canvas.getContext("2d", { willReadFrequently: true });
@@ -66,12 +54,15 @@ async function startPanel(panel, viewer) {
   draw();
 }
 
-for (const viewer of document.querySelectorAll(".viewer")) {
-  viewer.addEventListener("input", () => {
+function startViewer(viewer) {
+  // In the capture phase, so that this comes before the panels draw.
+  viewer.addEventListener("input", ({ target }) => {
+    const component = target.closest(".panel")?.dataset.component;
+    for (const slider of viewer.querySelectorAll(`.panel[data-component="${component}"] input`)) slider.value = target.value;
     for (const example of viewer.querySelectorAll(".example")) {
       example.hidden = example.dataset.subset !== viewer.querySelector(".subset").value;
     }
     viewer.querySelector(".tick")?.toggleAttribute("hidden", viewer.querySelector(".measure").value !== "accuracy");
-  });
+  }, true);
   for (const panel of viewer.querySelectorAll(".panel")) startPanel(panel, viewer);
 }

@@ -9,6 +9,7 @@ import numpy as np
 import pandas as pd
 from PIL import Image, ImageDraw
 
+import diagram_probe as dp
 from diagram_probe.reporting.results import COLUMNS, ID_COLUMNS, Results
 
 # Per layout. No node lies at another's mirror image, so swapping rows and columns moves a peak off its node.
@@ -18,7 +19,7 @@ TOKENS = ["What", " color", " is", " node", " A", " node", "?", "<answer>"]
 REGIONS = ["target_node", "other_nodes", "target_edge", "other_edges", "background"]
 SMALL = {"vision": (4, 16), "lm_image": (3, 8), "lm_text": (3, None)}
 FULL = {"vision": (13, 32), "lm_image": (31, 8), "lm_text": (31, None)}
-CHANCE = 0.125
+CHANCE, FLOOR = 0.125, 0.2
 
 
 def nodes(subset):
@@ -79,7 +80,35 @@ def layer_row(component, layer, peak, layouts):
         "max_acc": peak,
         "ci_low": peak * 0.92,
         "ci_high": peak * 1.07,
-    } | dict(across, paper_max_acc=peak + 0.06, chance=CHANCE, images=800 * layouts)
+    } | dict(across, paper_max_acc=peak + 0.06, chance=CHANCE, floor=FLOOR, images=800 * layouts, **judged(peak * 0.92))
+
+
+def judged(low, floor=FLOOR):
+    return {"p_value": 0.001, "verdict": "decodable"} if low > floor else {"p_value": 0.4, "verdict": "not decodable"}
+
+
+def null_rows(layers, series="probe"):
+    """Shuffles that score about chance."""
+    rng = np.random.default_rng(0)
+    return [
+        {"series": row.get("baseline", series), "component": row["component"], "layer": row["layer"]}
+        | {"statistic": row["max_acc"], "draws": rng.normal(row["chance"], 0.01, 999).astype("float32")}
+        | {"fewest_train": 100, "fewest_test": 100}
+        for row in layers
+    ]
+
+
+BASELINE_SHARES = {"shuffled": 0.1, "pixels": 0.3, "random_weights": 0.45, "no_absent": 1.15}
+
+
+def baseline_depths(depths, baselines):
+    """Each baseline scores its own share of the planted accuracy. Pixels have one layer, and no text."""
+    return [
+        (name, component, layer, side, BASELINE_SHARES[name] * (1 if name == "pixels" else peak))
+        for name in baselines
+        for component, layer, side, peak in depths
+        if name != "pixels" or (layer == 0 and side)
+    ]
 
 
 def vqa_row(rng, condition):
@@ -108,6 +137,7 @@ def make_job(
     conditions=("clean", "patched", "control", "paper_control"),
     image_size=128,
     config=None,
+    baselines=(),
 ):
     rng = np.random.default_rng(seed)
     ids = {
@@ -135,9 +165,20 @@ def make_job(
         for component, layer, side, peak in depths
         for subset in range(layouts)
     ]
+    layers = [layer_row(component, layer, peak, layouts) for component, layer, _, peak in depths]
+    others = baseline_depths(depths, baselines)
+    other_layers = [layer_row(c, layer, peak, layouts) | {"baseline": name} for name, c, layer, _, peak in others]
+    other_positions = [
+        position_rows(rng, component, layer, subset, side, layout, peak).assign(baseline=name)
+        for name, component, layer, side, peak in others
+        for subset in range(layouts)
+    ]
     rows = {
         "jobs": [settings | (config or {})],
-        "layers": [layer_row(component, layer, peak, layouts) for component, layer, _, peak in depths],
+        "layers": layers,
+        "baselines": other_layers,
+        "baseline_positions": pd.concat(other_positions) if other_positions else [],
+        "nulls": null_rows(layers + other_layers),
         "positions": pd.concat(positions) if positions else [],
         "vqa": [vqa_row(rng, condition) for condition in conditions],
         "answers": [
@@ -161,17 +202,24 @@ def make_job(
             for image in range(2)
         ],
     }
+    # Nothing may rely on the order of rows.
+    frames = as_frames(rows, ids)
+    return Results.of(**{name: f.sample(frac=1, random_state=0, ignore_index=True) for name, f in frames.items()})
+
+
+def as_frames(rows, ids):
     frames = {}
     for name, data in rows.items():
         frame = pd.DataFrame(data).assign(**ids)
         frames[name] = frame.reindex(columns=list(dict.fromkeys([*ID_COLUMNS, *COLUMNS[name], *frame])))
-    frames["positions"] = frames["positions"].astype({"row": "Int16", "col": "Int16", "token": "str", "region": "str"})
-    # Nothing may rely on the order of rows.
-    return Results.of(**{name: f.sample(frac=1, random_state=0, ignore_index=True) for name, f in frames.items()})
+        if name.endswith("positions"):
+            frames[name] = frames[name].astype({"row": "Int16", "col": "Int16", "token": "str", "region": "str"})
+    return frames
 
 
 def combine(*jobs):
-    return Results.of(**{name: pd.concat([getattr(j, name) for j in jobs], ignore_index=True) for name in COLUMNS})
+    found = {name: [frame for job in jobs if len(frame := getattr(job, name))] for name in COLUMNS}
+    return Results.of(**{name: pd.concat(frames, ignore_index=True) for name, frames in found.items() if frames})
 
 
 def no_results():
@@ -188,9 +236,32 @@ def with_note(results, condition, note, *, applicable):
 
 
 def doubtful():
-    """A job whose best patch beats chance, but whose intervals do not."""
-    job = make_job("edge_color", signal=0.2)
-    return replace(job, layers=job.layers.assign(ci_low=job.layers["max_acc"] / 2))
+    """A job whose best patch beats chance, but that is nowhere decodable."""
+    return make_job("edge_color", signal=0.2)
+
+
+def too_small(aspect="edge_style"):
+    job = make_job(aspect)
+    return replace(job, layers=job.layers.assign(verdict="not enough data", p_value=np.nan))
+
+
+def own_images(classes=128, aspect="birds"):
+    """A user's pictures, with many uneven classes."""
+    job = make_job(aspect, layout="own", layouts=1, conditions=("clean",), config={"data.manifest": f"/{aspect}.csv"})
+    rng, labels = np.random.default_rng(0), np.array([f"class {number}" for number in range(classes)])
+    true = np.repeat(labels, 1 + np.arange(classes) % 5)
+    said = np.where(rng.random(len(true)) < 0.6, true, rng.choice(labels, len(true)))
+    answers = job.answers.iloc[[0] * len(true)].assign(image=range(len(true)), label=true)
+    answers = answers.assign(**dict.fromkeys(["text", "parsed", "forced_choice", "calibrated"], said))
+    return replace(job, answers=answers, examples=job.examples.assign(diagram=None, label=labels[:2]))
+
+
+def audit_only(aspect="in_degree"):
+    job = make_job(aspect, model="none", sizes={}, conditions=(), config={"dtype": None, "revision": None})
+    ids = job.jobs.iloc[0][list(ID_COLUMNS)].to_dict()
+    audit = {"floor": 0.61, "floor_feature": "degrees", "chance": 0.2, "train_images": 1000, "test_images": 4000}
+    audit |= {"largest_class_share": 0.2, "balanced": True, "duplicates_across_splits": 0, "duplicates_in_test": 0}
+    return replace(job, **as_frames({"audit": [audit]}, ids))
 
 
 def hostile(text):
@@ -201,4 +272,151 @@ def hostile(text):
         positions=job.positions.replace({"token": {" A": text}}),
         answers=job.answers.assign(text=text, label=text, parsed=text, calibrated=text),
         examples=job.examples.assign(label=text, diagram=job.examples["diagram"].str.replace('"A"', json.dumps(text))),
+    )
+
+
+# The paper's models: checkpoint, input size, and each component's layers and grid.
+PAPER_MODELS = {
+    "qwen3": ("Qwen/Qwen3-VL-8B-Instruct", 256, {"vision": (28, 16), "lm_image": (37, 8), "lm_text": (37, None)}),
+    "qwen2_5": ("Qwen/Qwen2.5-VL-7B-Instruct", 224, {"vision": (33, 16), "lm_image": (29, 8), "lm_text": (29, None)}),
+    "llava": ("llava-hf/llava-1.5-7b-hf", 336, {"vision": (25, 24), "lm_image": (33, 24), "lm_text": (33, None)}),
+    "gemma3": ("google/gemma-3-4b-it", 896, {"vision": (28, 64), "lm_image": (35, 16), "lm_text": (35, None)}),
+}
+# Each aspect's floor, and the share of the rest that image and text probes reach.
+PAPER_ASPECTS = {
+    "node_color": (0.2, 0.95, 0.95),
+    "node_shape": (0.2, 0.8, 0.85),
+    "in_degree": (0.55, 0.4, 0.5),
+    "out_degree": (0.61, 0.3, 0.35),
+    "edge_color": (0.2, 0.2, 0.7),
+    "edge_style": (0.5, 0.1, 0.75),
+    "edge_existence": (0.52, 0.0, 0.6),
+    "edge_direction": (0.5, 0.0, 0.3),
+    "multi_hop_path": (0.74, 0.0, 0.0),
+    "node_count": (0.2, 0.9, 0.85),
+    "edge_count": (0.2, 0.7, 0.6),
+}
+LONG_QUESTION = ["What", " is", " the", " direction", " of", " the", " edge", " between", " node", " A", " and", " node", " B", "?", "<answer>"]
+PHRASES = ["{}.", "Answer: {}", "The answer is **{}**.", "Looking at the diagram, with its {n} arrows, I would say {}."]
+
+
+@cache
+def real_examples(aspect, size):
+    data = dp.make_dataset(aspect, split="test", per_class=2, layouts=5, size=size)
+    rows = []
+    for subset in range(5):
+        for image, sample in enumerate([sample for sample in data if sample.layout == subset][:4]):
+            sample.image.save(file := io.BytesIO(), "PNG", compress_level=1)
+            rows.append({"subset": subset, "image": image, "label": sample.label, "png": file.getvalue()})
+            rows[-1]["diagram"] = json.dumps({"nodes": [vars(node) for node in sample.diagram.nodes], "edges": []})
+    return rows, list(dict.fromkeys(sample.label for sample in data))
+
+
+def noisy_positions(rng, component, side, curve, examples, images):
+    """Maps as hard to compress as real ones: a peak at one node, over a background that varies from patch to patch."""
+    depth, count = len(curve), side * side if side else len(LONG_QUESTION)
+    subset, layer, position = (axis.ravel() for axis in np.indices((5, depth, count)))
+    if side:
+        row, col = np.divmod(position, side)
+        first = np.array([[json.loads(e["diagram"])["nodes"][0][axis] for axis in "yx"] for e in examples[::4]])
+        away = ((row + 0.5) / side - first[subset, 0]) ** 2 + ((col + 0.5) / side - first[subset, 1]) ** 2
+        where, planted = {"row": row, "col": col}, np.exp(-away / 0.012)
+    else:
+        where, planted = {"token": np.array(LONG_QUESTION)[position]}, np.where(position >= 9, 1 - position % 3 / 8, 0)
+    accuracy = rng.binomial(images, curve[layer] * np.maximum(planted, rng.beta(1, 7, len(layer)))) / images
+    return pd.DataFrame(
+        dict(component=component, layer=layer, subset=subset, position=position, **where)
+        | {"accuracy": accuracy, "label_accuracy": accuracy}
+        | {"absent_rate": (1 - accuracy) * rng.beta(5, 1.5, len(layer))}
+    )
+
+
+def paper_job(model, aspect, *, seed=0, baselines=False):
+    """A job with the rows of one at the paper's size. Its numbers are made up."""
+    rng = np.random.default_rng([seed, *f"{model}{aspect}".encode()])
+    (checkpoint, size, sizes), (floor, in_image, in_text) = PAPER_MODELS[model], PAPER_ASPECTS[aspect]
+    examples, labels = real_examples(aspect, size)
+    chance, images, skill = 1 / len(labels), 100 * len(labels), rng.uniform(0.6, 1)
+
+    rows = {"layers": [], "baselines": [], "positions": [], "baseline_positions": []}
+    for component, (depth, side) in sizes.items():
+        x = np.linspace(0, 1, depth)
+        rise = {"vision": 1 / (1 + np.exp(10 * (0.4 - x))), "lm_image": 1 - 0.3 * x}.get(
+            component, (1 - 0.2 * x) / (1 + np.exp(25 * (0.4 - x)))
+        )
+        top = floor + (1 - floor) * skill * (in_image if side else in_text) - 0.02
+        true = np.clip(top * rise ** (1 if component != "lm_image" else 0.4) + rng.normal(0, 0.01, depth), 0, 1)
+        curves = {"": true}
+        if baselines:
+            curves |= {"shuffled": np.minimum(true, 0.8 * chance), "random_weights": np.minimum(0.6 * true, floor)}
+            curves |= {"no_absent": np.minimum(1, 0.6 * true + 0.4)} | (
+                {"pixels": np.array([chance / 2])} if side else {}
+            )
+        for name, curve in curves.items():
+            for layer, peak in enumerate(curve):
+                row = layer_row(component, layer, peak, 5) | {"chance": chance, "floor": floor, "images": 5 * images}
+                row |= {
+                    "ci_low": max(0, peak - 0.015),
+                    "ci_high": min(1, peak + 0.015),
+                    "paper_max_acc": min(1, peak + 0.01),
+                }
+                row |= judged(row["ci_low"], floor)
+                rows["baselines" if name else "layers"].append(row | ({"baseline": name} if name else {}))
+            if name in ("", "no_absent"):
+                table = noisy_positions(rng, component, side, curve, examples, images)
+                rows["baseline_positions" if name else "positions"].append(
+                    table.assign(baseline=name) if name else table
+                )
+    rows["nulls"] = null_rows(rows["layers"] + rows["baselines"])
+    rows |= {name: pd.concat(rows[name]) for name in ("positions", "baseline_positions") if rows[name]}
+
+    clean = chance + (1 - chance) * skill * in_text
+    levels = {"clean": clean, "patched": clean - (clean - chance) * in_image, "control": clean - 0.02}
+    levels |= {"paper_control": clean - 0.04} | ({"blank": chance} if baselines else {})
+    subset, image = (axis.ravel() for axis in np.indices((5, images)))
+    true = np.array(labels)[image % len(labels)]
+    rows["vqa"], answers = [], []
+    for condition, level in levels.items():
+        right = (level - chance) / (1 - chance)
+        said, forced, calibrated = (
+            np.where(rng.random(len(true)) < right, true, rng.choice(labels, len(true))) for _ in "123"
+        )
+        texts = [
+            PHRASES[n % 4].format(label, n=n) for label, n in zip(said, rng.integers(40, size=len(said)), strict=True)
+        ]
+        answers.append(
+            pd.DataFrame(
+                {"condition": condition, "subset": subset, "image": image, "label": true, "text": texts}
+            ).assign(parsed=said, forced_choice=forced, calibrated=calibrated)
+        )
+        scores = {"accuracy": (said == true).mean(), "calibrated": (calibrated == true).mean()}
+        if condition not in ("clean", "blank"):
+            scores |= dict.fromkeys(["drop", "calibrated_drop"], clean - level)
+        if "control" in condition:
+            scores |= dict.fromkeys(["excess_drop", "calibrated_excess_drop"], level - levels["patched"])
+        row = {"condition": condition, "chance": chance, "images": len(true), "note": "", "invalid_rate": 0.0}
+        row |= {"forced_choice": (forced == true).mean(), "paper_accuracy": scores["accuracy"]}
+        row["patched_ratio"] = 0.15 * ("drop" in scores)
+        for name, value in scores.items():
+            prefix = "" if name == "accuracy" else f"{name}_"
+            row |= {name: value, f"{prefix}ci_low": value - 0.015, f"{prefix}ci_high": value + 0.015}
+        rows["vqa"].append(row)
+
+    ids = {
+        "job": f"{model}-{aspect}-fixed-{seed:012x}",
+        "model": model,
+        "aspect": aspect,
+        "layout": "fixed",
+        "seed": seed,
+    }
+    config = {"model.checkpoint": checkpoint, "model.image_size": size, "aspect.question": f"What {aspect} is it?"}
+    config |= {"aspect.labels": ",".join(labels), "data.per_class": 100, "data.layouts": 5, "probe.name": "linear"}
+    config |= {f"other.setting_{number}": "a value" for number in range(55)}
+    return Results.of(**as_frames(rows | {"jobs": [config], "answers": pd.concat(answers), "examples": examples}, ids))
+
+
+def paper_sweep(*, baselines=False):
+    """The paper's four models on its eleven aspects."""
+    return combine(
+        *(paper_job(model, aspect, baselines=baselines) for model in PAPER_MODELS for aspect in PAPER_ASPECTS)
     )

@@ -1,0 +1,184 @@
+"""Sorting jobs for display. Seeds are pooled into groups, and all else is kept apart and named."""
+
+import re
+from collections import Counter
+from collections.abc import Callable, Hashable, Iterable, Sequence
+from dataclasses import dataclass
+from functools import cached_property
+from typing import TypeVar
+
+import numpy as np
+import pandas as pd
+
+from .job import Job, Row, by_condition, records, split_jobs
+from .results import Results
+from .settings import differing_settings
+from .style import ASPECTS, COMPONENTS, aspect_name, printable
+
+NO_MODEL = "none"
+MAX_TAG = 44
+
+Item = TypeVar("Item")
+Key = TypeVar("Key", bound=Hashable)
+
+
+@dataclass(frozen=True, kw_only=True, eq=False)
+class Group:
+    """Jobs that differ in their seed alone, lowest seed first, and their pooled frames."""
+
+    jobs: list[Job]
+    settings: tuple[str, ...]
+    """The `name=value` settings that set it apart from the other groups."""
+    tag: str
+    """Those settings in a few words."""
+    layers: pd.DataFrame
+    baselines: pd.DataFrame
+    vqa: pd.DataFrame
+    verdicts: pd.DataFrame
+
+    @property
+    def id(self) -> str:
+        return self.jobs[0].id
+
+    @property
+    def model(self) -> str:
+        return printable(self.jobs[0].config["model"])
+
+    @property
+    def aspect(self) -> str:
+        return str(self.jobs[0].config["aspect"])
+
+    @property
+    def setup(self) -> str:
+        """The model and its settings: what the aspects of one figure or table have in common."""
+        return dotted("no model" if self.model == NO_MODEL else self.model, self.tag)
+
+    @property
+    def title(self) -> str:
+        return dotted(aspect_name(self.aspect), self.setup)
+
+    @cached_property
+    def conditions(self) -> dict[str, Row]:
+        """The pooled rows of `vqa`, clean first."""
+        return by_condition(self.vqa)
+
+    @cached_property
+    def findings(self) -> dict[str, Row]:
+        """The rows of `verdicts` by component, in order of depth."""
+        rows = {row["component"]: row for row in records(self.verdicts)}
+        return {name: rows[name] for name in COMPONENTS if name in rows}
+
+    @cached_property
+    def chance(self) -> float:
+        return float(np.fmax.reduce([job.chance for job in self.jobs]))
+
+    @cached_property
+    def floor(self) -> float:
+        """The shortcut floor of its probes, which is never below chance."""
+        return float(np.fmax.reduce([self.chance, *self.layers["floor"].dropna()]))
+
+    def curve(self, component: str, baseline: str | None = None) -> pd.DataFrame:
+        """A component's pooled rows in order of depth, from the probes or from a baseline."""
+        rows = self.baselines[self.baselines["baseline"] == baseline] if baseline else self.layers
+        return rows[rows["component"] == component].sort_values("layer")
+
+
+def dotted(*parts: str) -> str:
+    """The parts of a name, less the empty ones."""
+    return " · ".join(filter(None, parts))
+
+
+def gather(items: Iterable[Item], key: Callable[[Item], Key]) -> dict[Key, list[Item]]:
+    """Items by key, in order of appearance."""
+    found: dict[Key, list[Item]] = {}
+    for item in items:
+        found.setdefault(key(item), []).append(item)
+    return found
+
+
+def by_setup(groups: Iterable[Group]) -> dict[str, list[Group]]:
+    """The groups of each model and settings. They differ in aspect."""
+    return dict(sorted(gather(groups, lambda group: group.setup).items(), key=lambda item: _natural(item[0])))
+
+
+def by_model(groups: Iterable[Group]) -> dict[str, dict[str, Group]]:
+    """A panel's title for each model, and its groups by row name. Settings that all rows share go in the title."""
+    panels = {}
+    for model, own in gather(groups, lambda group: group.model).items():
+        shared = len({group.tag for group in own}) == 1
+        rows = {dotted(aspect_name(group.aspect), "" if shared else group.tag): group for group in own}
+        panels[own[0].setup if shared else model] = rows
+    return panels
+
+
+def all_rows(panels: Iterable[dict[str, Group]]) -> dict[str, Group]:
+    """The row names of any of these panels, each with one of its groups."""
+    rows = {name: group for panel in panels for name, group in panel.items()}
+    return dict(sorted(rows.items(), key=lambda item: (aspect_order(item[1].aspect), _natural(item[0]))))
+
+
+def by_seed(groups: Sequence[Group]) -> dict[str, list[Job]]:
+    """The jobs of each setup and seed, for what cannot be pooled: each seed has its own layouts."""
+    found = {}
+    for setup, own in by_setup(groups).items():
+        seeds = gather((job for group in own for job in group.jobs), lambda job: job.seed)
+        found |= {dotted(setup, f"seed {seed}" * (len(seeds) > 1)): seeds[seed] for seed in sorted(seeds)}
+    return found
+
+
+def job_ids(groups: Iterable[Group]) -> tuple[str, ...]:
+    return tuple(job.id for group in groups for job in group.jobs)
+
+
+def aspect_order(aspect: str) -> tuple[int, str]:
+    """The paper's order, then the user's own aspects."""
+    return list(ASPECTS).index(aspect) if aspect in ASPECTS else len(ASPECTS), aspect
+
+
+def split_groups(results: Results) -> list[Group]:
+    """The groups, by model, aspect and settings. Those without a model come last."""
+    if results.jobs.empty:
+        return []
+    names = results.groups
+    members = gather(sorted(split_jobs(results), key=lambda job: job.seed), lambda job: str(names[job.id]))
+    frames = {name: results.pooled(name) for name in ("layers", "baselines", "vqa")} | {"verdicts": results.verdicts}
+
+    # Apart, since it is no news that an audit has none of a model's settings.
+    firsts = results.jobs[results.jobs["job"].isin(members)].drop(columns="seed")
+    settings: dict[str, tuple[str, ...]] = {}
+    tags: dict[str, str] = {}
+    numbered: list[tuple[str, ...]] = []
+    for _, kind in firsts.groupby(firsts["model"] == NO_MODEL):
+        found = differing_settings(kind)
+        settings.update(zip(kind["job"], found, strict=True))
+        tags.update(zip(kind["job"], _tags(found, numbered), strict=True))
+
+    groups = [
+        Group(
+            jobs=jobs,
+            settings=settings[name],
+            tag=tags[name],
+            **{kind: frame[frame["group"] == name] for kind, frame in frames.items()},
+        )
+        for name, jobs in members.items()
+    ]
+    return sorted(groups, key=lambda g: (g.model == NO_MODEL, g.model, aspect_order(g.aspect), _natural(g.tag)))
+
+
+def _tags(settings: list[tuple[str, ...]], numbered: list[tuple[str, ...]]) -> list[str]:
+    """Settings in full if all are short; else less those that most groups share, or by their place in `numbered`."""
+
+    def spelt(own: Iterable[str]) -> str:
+        return printable(", ".join(re.sub(r"^(data|diagram|render)\.", "", setting) for setting in own))
+
+    if all(len(spelt(own)) <= MAX_TAG for own in settings):
+        return list(map(spelt, settings))
+    counts = Counter(setting for own in settings for setting in own)
+    unusual = [tuple(setting for setting in own if 2 * counts[setting] <= len(settings)) for own in settings]
+    numbered += sorted({own for own in unusual if len(spelt(own)) > MAX_TAG} - set(numbered))
+    return [f"settings {numbered.index(own) + 1}" if own in numbered else spelt(own) for own in unusual]
+
+
+def _natural(text: str) -> list[tuple[str, float]]:
+    """So that per_class=25 comes before per_class=100."""
+    return [(words, float(number or -1)) for words, number in re.findall(r"(\D*)(\d+(?:\.\d+)?)?", text)]

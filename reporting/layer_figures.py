@@ -1,0 +1,240 @@
+"""Probe accuracy by layer: one group with its baselines, a model's aspects (Figures 3 and 5), and models together."""
+
+from collections.abc import Iterator, Mapping, Sequence
+from functools import partial
+from typing import Any
+
+import numpy as np
+import pandas as pd
+from matplotlib.axes import Axes
+from matplotlib.figure import Figure
+from matplotlib.lines import Line2D
+from matplotlib.transforms import offset_copy
+from scipy.optimize import isotonic_regression
+
+from ..probing.verdict import DECODABLE
+from .exhibits import Plot
+from .groups import Group, aspect_order, by_setup, gather, job_ids
+from .instruments import marks
+from .instruments.groups import exhibit_name
+from .instruments.scores import Scores, floats, seeds_text
+from .instruments.sheet import LINE, MARGIN, TICK, Sheet
+from .panels import GREY
+from .style import BASELINES, COMPONENT_COLORS, COMPONENTS, aspect_name, category, percent
+
+LEVEL_ROOM = 0.7
+"""Inches to the right of a panel, for the names of its chance and floor lines."""
+_MEASURE = "Best-position accuracy (%)"
+_BASELINE_LOOKS: dict[str, dict[str, Any]] = {
+    "shuffled": {"color": "#777777", "marker": "x", "markeredgewidth": 0.6},
+    "pixels": {"color": marks.SKY, "linestyle": "-."},
+    "random_weights": {"color": marks.ORANGE, "marker": "s"},
+    "no_absent": {"color": marks.VERMILION, "marker": "^"},
+}
+_ZERO = "⊥ counts as wrong, so an uninformed probe scores 0, not chance."
+_SHORT = {"vision": "Vision", "lm_image": "LM image", "lm_text": "LM text"}
+
+
+def group_curves(groups: Sequence[Group]) -> Iterator[Plot]:
+    """Each group's curves, with its baselines."""
+    for group in groups:
+        if len(group.layers) or len(group.baselines):
+            yield Plot(
+                name=exhibit_name("curves", group.id),
+                title=f"Accuracy by layer: {group.title}",
+                caption="max_acc picks the best position on half of a layout's images and scores it on the rest. "
+                "Bands are 95% intervals, given these layouts. paper_max_acc picks and scores on the same images, "
+                f"so it rewards luck. {_ZERO}{seeds_text(group.layers)}",
+                jobs=job_ids([group]),
+                draw=partial(_draw_group, group),
+            )
+
+
+def _draw_group(group: Group) -> Figure:
+    sheet = Sheet()
+    shown = [name for name in COMPONENTS if name in {*group.layers["component"], *group.baselines["component"]}]
+    panels = sheet.row([COMPONENTS[name] for name in shown], height=1.55, right=LEVEL_ROOM, gap=0.14)
+    keys = panels[0]
+    keys.plot([], [], "o-", color="black", markersize=3, linewidth=1.1, label="max_acc, decodable")
+    keys.plot([], [], "o-", color="black", markersize=3, linewidth=1.1, mfc="white", label="max_acc, not shown to be")
+    for axes, component in zip(panels, shown, strict=True):
+        rows, color = group.curve(component), COMPONENT_COLORS[component]
+        x, found = floats(rows["layer"]), rows["verdict"].isin([DECODABLE]).to_numpy()
+        _band(axes, x, rows, color=color, linewidth=1.2, zorder=4)
+        for chosen, face in ((found, color), (~found, "white")):
+            y = 100 * floats(rows["max_acc"])[chosen]
+            axes.plot(x[chosen], y, "o", color=color, mfc=face, markersize=2.6, markeredgewidth=0.6, zorder=5)
+        paper = 100 * floats(rows["paper_max_acc"])
+        axes.plot(x, paper, "--", color="black", linewidth=0.6, zorder=4.5, label="paper_max_acc")
+        for baseline in BASELINES:
+            _draw_baseline(axes, group.curve(component, baseline), baseline)
+        layers = pd.concat([rows, group.baselines[group.baselines["component"] == component]])["layer"]
+        marks.layer_axis(sheet, axes, layers)
+        axes.set_xlabel("Layer")
+    _finish_panels(panels, [(group, GREY)])
+    return sheet.finish()
+
+
+def _draw_baseline(axes: Axes, rows: pd.DataFrame, baseline: str) -> None:
+    if rows.empty:
+        return
+    look = _BASELINE_LOOKS[baseline] | {"label": BASELINES[baseline], "linewidth": 0.8, "markersize": 2.2}
+    if baseline == "pixels":  # pixels have no layers
+        scores = Scores.percent(rows, "max_acc")
+        axes.axhspan(scores.low[0], scores.high[0], color=look["color"], alpha=0.2, linewidth=0)
+        axes.axhline(scores.value[0], **look)
+    else:
+        _band(axes, floats(rows["layer"]), rows, **look)
+
+
+def _band(axes: Axes, x: np.ndarray, rows: pd.DataFrame, **look: Any) -> None:
+    scores = Scores.percent(rows, "max_acc")
+    axes.fill_between(x, scores.low, scores.high, color=look["color"], alpha=0.22, linewidth=0)
+    axes.plot(x, scores.value, **look)
+
+
+def _look(number: int, label: str = "") -> dict[str, Any]:
+    color, marker = marks.LOOKS[number]
+    return {"color": color, "marker": marker, "markersize": 3, "linewidth": 1, "label": label}
+
+
+def _finish_panels(panels: Sequence[Axes], curves: Sequence[tuple[Group, str]]) -> None:
+    """Panels in a row: one scale, and the curves' chance and floor lines, named on the right."""
+    for axes in panels:
+        marks.accuracy_axis(axes)
+        axes.tick_params(labelleft=axes is panels[0])
+        levels = _draw_levels(axes, curves)
+    panels[0].set_ylabel(_MEASURE, size=TICK)
+    _name_levels(panels[-1], levels)
+
+
+def _draw_levels(axes: Axes, curves: Sequence[tuple[Group, str]]) -> list[tuple[float, str, str]]:
+    """Returns each line's height, name and colour. A floor has its curve's colour, unless curves share it."""
+    levels = []
+    for name, same in gather(curves, lambda curve: percent(curve[0].chance, "")).items():
+        if not np.isnan(chance := 100 * same[0][0].chance):
+            axes.axhline(chance, color="black", linestyle=":", linewidth=0.9, zorder=1.6)
+            levels.append((chance, f"chance {name}", "black"))
+    raised = [(group, color) for group, color in curves if group.floor > group.chance + 5e-4]
+    for name, same in gather(raised, lambda curve: percent(curve[0].floor, "")).items():
+        floor, color = 100 * same[0][0].floor, same[0][1] if len(same) == 1 else GREY
+        axes.axhline(floor, color=color, alpha=0.35, linewidth=2, zorder=1.5)
+        levels.append((floor, f"floor {name}", color))
+    return sorted(levels)
+
+
+def _name_levels(axes: Axes, levels: Sequence[tuple[float, str, str]], *, apart: float = 8.5) -> None:
+    """In the right margin, where they hide no curve, and moved apart where they would overlap."""
+    heights = np.array([level[0] for level in levels])
+    steps = apart * np.arange(len(levels))
+    moved = isotonic_regression(heights - steps).x + steps if levels else heights
+    for y, (_, name, color) in zip(moved, levels, strict=True):
+        axes.text(1, y, f" {name}", transform=axes.get_yaxis_transform(), va="center", color=color, size=TICK - 1)
+
+
+def draw_aspects(panels: Mapping[str, Axes], groups: Mapping[str, Group]) -> list[dict[str, Any]]:
+    """A few groups' curves in each component's panel. Returns how each group looks."""
+    looks = [_look(number) for number in range(len(groups))]
+    for component, axes in panels.items():
+        for group, look in zip(groups.values(), looks, strict=True):
+            rows = group.curve(component)
+            _band(axes, floats(rows["layer"]), rows, markevery=max(1, len(rows) // 7), **look)
+    _finish_panels(list(panels.values()), [(g, look["color"]) for g, look in zip(groups.values(), looks, strict=True)])
+    return looks
+
+
+def aspect_curves(groups: Sequence[Group]) -> Iterator[Plot]:
+    """For each model and settings with several aspects: all of them together."""
+    for setup, own in by_setup(group for group in groups if group.findings).items():
+        if len(own) > 1:
+            yield Plot(
+                name=exhibit_name("aspects-by-layer", setup),
+                title=f"Every aspect by layer: {setup}",
+                caption="max_acc with 95% intervals, by the paper's categories, as in its Figures 3 and 5. Dotted "
+                "lines are chance. Pale lines are shortcut floors above chance, in their aspect's colour, or grey "
+                f"if shared. {_ZERO}{seeds_text(pd.concat(group.layers for group in own))}",
+                jobs=job_ids(own),
+                draw=partial(_draw_setup, own),
+            )
+
+
+def _draw_setup(groups: Sequence[Group]) -> Figure:
+    sheet = Sheet()
+    shown = [name for name in COMPONENTS if any(name in group.findings for group in groups)]
+    for name, own in gather(groups, lambda group: category(group.aspect)).items():
+        for start in range(0, len(own), 5):
+            rows = {aspect_name(group.aspect): group for group in own[start : start + 5]}
+            sheet.top += LINE + 0.03
+            panels = sheet.row([COMPONENTS[c] for c in shown], height=1.25, right=LEVEL_ROOM, gap=0.14, below=0.36)
+            looks = draw_aspects(dict(zip(shown, panels, strict=True)), rows)
+            for axes, component in zip(panels, shown, strict=True):
+                marks.layer_axis(sheet, axes, pd.concat(group.curve(component) for group in groups)["layer"])
+                axes.set_xlabel("Layer", size=TICK, labelpad=1)
+            _row_legend(panels[0], name, dict(zip(rows, looks, strict=True)))
+    return sheet.finish()
+
+
+def _row_legend(axes: Axes, title: str, looks: Mapping[str, dict[str, Any]]) -> None:
+    handles = [Line2D([], [], linestyle="none"), *(Line2D([], [], **look) for look in looks.values())]
+    legend = axes.legend(
+        handles,
+        [f"{title}:", *(name if len(name) <= 20 else f"{name[:9]}…{name[-10:]}" for name in looks)],
+        loc="lower left",
+        bbox_to_anchor=(0, 1),
+        bbox_transform=offset_copy(axes.transAxes, axes.get_figure(root=True), x=-0.3, y=0.19),
+        ncols=len(handles),
+        frameon=False,
+        fontsize=TICK,
+        borderpad=0,
+        borderaxespad=0,
+        columnspacing=1.2,
+        handletextpad=0.5,
+    )
+    legend.get_texts()[0].set_style("italic")
+
+
+def side_by_side(groups: Sequence[Group]) -> Iterator[Plot]:
+    """The aspects that ran with several models or settings, a panel each."""
+    aspects = gather((group for group in groups if group.findings), lambda group: group.aspect)
+    setups = list(by_setup(group for own in aspects.values() if len(own) > 1 for group in own).items())
+    figures = -(-len(setups) // len(marks.LOOKS))
+    for number in range(figures):
+        share = dict(setups[number * len(setups) // figures : (number + 1) * len(setups) // figures])
+        yield Plot(
+            name="side-by-side" + f"-{number + 1}" * (figures > 1),
+            title="Models and settings side by side" + f" ({number + 1} of {figures})" * (figures > 1),
+            caption="max_acc with 95% intervals. Models differ in depth, so each component runs from its input to its "
+            "last layer. Dotted lines are chance, and pale lines are shortcut floors above it."
+            + seeds_text(pd.concat(group.layers for own in share.values() for group in own)),
+            draw=partial(_draw_side_by_side, share),
+        )
+
+
+def _draw_side_by_side(setups: Mapping[str, Sequence[Group]]) -> Figure:
+    sheet, looks = Sheet(), {setup: _look(number, setup) for number, setup in enumerate(setups)}
+    aspects = gather((group for own in setups.values() for group in own), lambda group: group.aspect)
+    order, columns = sorted(aspects, key=aspect_order), 1 if len(aspects) == 1 else 2
+    shown = [c for c in COMPONENTS if any(c in group.findings for own in setups.values() for group in own)]
+    height = 1.5 if len(order) <= 2 else 0.85
+    for start in range(0, len(order), columns):
+        line = order[start : start + columns]
+        titles = list(map(aspect_name, line))
+        panels = sheet.row(titles, height=height, right=LEVEL_ROOM, gap=0.95, below=0.2, columns=columns)
+        for axes, aspect in zip(panels, line, strict=True):
+            for group in aspects[aspect]:
+                for place, component in enumerate(shown):
+                    rows = group.curve(component)
+                    x = place + 0.05 + 0.9 * floats(rows["layer"]) / max(1, rows["layer"].max())
+                    _band(axes, x, rows, markevery=max(1, len(rows) // 3), **looks[group.setup] | {"markersize": 2.4})
+            marks.accuracy_axis(axes)
+            levels = _draw_levels(axes, [(group, looks[group.setup]["color"]) for group in aspects[aspect]])
+            _name_levels(axes, levels, apart=10.5 / height)
+            axes.vlines(range(1, len(shown)), 0, 100, color=GREY, linewidth=0.5)
+            axes.set(xlim=(0, len(shown)), yticks=[0, 50, 100])
+            axes.set_xticks(np.arange(len(shown)) + 0.5, [_SHORT[component] for component in shown])
+            axes.tick_params(axis="x", length=0)
+            if order.index(aspect) >= len(order) - columns:
+                axes.set_xlabel("Relative depth in each component", size=TICK)
+        panels[0].set_ylabel(_MEASURE if height > 1 else "Accuracy (%)", size=TICK)
+    sheet.top += LINE + MARGIN
+    return sheet.finish()

@@ -1,0 +1,178 @@
+"""The main picture: for each model, aspect × depth through the three components."""
+
+from collections.abc import Iterator, Sequence
+from functools import partial
+from itertools import pairwise
+
+import numpy as np
+import pandas as pd
+from matplotlib import colormaps
+from matplotlib.axes import Axes
+from matplotlib.cm import ScalarMappable
+from matplotlib.colors import ListedColormap, Normalize, to_rgba
+from matplotlib.figure import Figure
+from matplotlib.patches import Rectangle
+
+from ..probing.verdict import DECODABLE, NOT_DECODABLE, NOT_ENOUGH_DATA
+from .curves import layer_ticks
+from .drawing import colour_bar, heading
+from .exhibits import Plot
+from .groups import Group, all_rows, by_model
+from .instruments.marks import GRID
+from .instruments.scores import floats, seeds_text
+from .instruments.sheet import AXIS_ROOM, LINE, MARGIN, TICK, WIDTH, Sheet, line_count, row_names
+from .layer_figures import LEVEL_ROOM, draw_aspects
+from .panels import GREY, SMALL
+from .style import COMPONENTS, category
+
+MAX_WITH_CURVES = 5
+"""Up to this many rows leave room for their curves."""
+HEADROOM = ListedColormap(colormaps["viridis_r"](np.linspace(0.02, 1, 256)))
+NOT_FOUND = "#e6e8eb"
+_UNJUDGED = {"hatch": "//////", "fill": False, "edgecolor": GREY, "linewidth": 0}
+_FADED = 0.3
+
+Panel = dict[str, Group]
+
+
+def overview(groups: Sequence[Group]) -> Iterator[Plot]:
+    """The picture, if anything was probed."""
+    if probed := [group for group in groups if group.findings]:
+        yield Plot(
+            name="overview",
+            title="Where each aspect can be decoded",
+            caption="Each cell is one layer. Colour is how far the best position's accuracy (max_acc) has gone from "
+            "the aspect's shortcut floor, at 0, to perfect accuracy, at 100. Grey layers are not decodable: they fail "
+            "the permutation test or do not clear the floor. The black mark and its number give the first decodable "
+            "layer. Hatched rows have too few images for a verdict."
+            + seeds_text(pd.concat(group.layers for group in probed)),
+            draw=partial(_draw, probed),
+        )
+
+
+def _draw(groups: Sequence[Group]) -> Figure:
+    sheet, panels = Sheet(), by_model(groups)
+    components = [name for name in COMPONENTS if any(name in group.findings for group in groups)]
+    every = all_rows(panels.values())
+    left = max(0.55, row_names(list(every))[1])
+    # Two models share a line, and its row names, where they have mostly the same rows.
+    paired = len(panels) > 2 and len(groups) >= 0.75 * len(every) * len(panels) > MAX_WITH_CURVES and left < 1.3
+    with_curves = len(groups) <= MAX_WITH_CURVES
+    right = LEVEL_ROOM if with_curves else MARGIN
+    titles, step = list(panels), 1 + paired
+    width = (WIDTH - left - right - 0.2 * paired) / step
+    for first in range(0, len(titles), step):
+        rows = every if paired else all_rows([panels[titles[first]]])
+        names = row_names(list(rows))[0]
+        height = len(rows) * max(0.26 if with_curves else 0.145, LINE * line_count(names) + 0.015)
+        line = titles[first : first + step]
+        sheet.top += max(heading(sheet, title, left + n * (width + 0.2), width) for n, title in enumerate(line)) + 0.16
+        for number, title in enumerate(line):
+            gap = 0.05 if paired else 0.14
+            each = (width - gap * (len(components) - 1)) / len(components)
+            starts = left + number * (width + 0.2) + (each + gap) * np.arange(len(components))
+            strips = [sheet.place(start, sheet.top, each, height) for start in starts]
+            for axes, component in zip(strips, components, strict=True):
+                _draw_strips(axes, [panels[title].get(name) for name in rows], component, each)
+                _part_rows(axes, [category(group.aspect) for group in rows.values()])
+                axes.set_title(COMPONENTS[component], size=TICK if paired else SMALL, y=1, pad=3)
+            if number == 0:
+                strips[0].set_yticks(range(len(names)), names, parse_math=False)
+            if with_curves:
+                height += _add_curves(sheet, dict(zip(components, strips, strict=True)), starts, panels[title], height)
+            else:
+                strips[len(strips) // 2].set_xlabel("Layer", size=TICK, labelpad=1)
+        sheet.top += height + AXIS_ROOM - 0.08
+    _add_keys(sheet, groups, left)
+    return sheet.finish()
+
+
+def _draw_strips(axes: Axes, rows: Sequence[Group | None], component: str, width: float) -> None:
+    curves = [group.curve(component) if group else pd.DataFrame() for group in rows]
+    depth = 1 + max((int(curve["layer"].max()) for curve in curves if len(curve)), default=0)
+    cells = np.ones((len(rows), depth, 4))
+    for y, (group, curve) in enumerate(zip(rows, curves, strict=True)):
+        if group is None or curve.empty:
+            axes.text((depth - 1) / 2, y, "not probed", ha="center", va="center", size=TICK - 1, color=GREY)
+            continue
+        layers = curve["layer"].to_numpy(int)
+        found, refused = (curve["verdict"].isin([verdict]).to_numpy() for verdict in (DECODABLE, NOT_DECODABLE))
+        share = np.clip((floats(curve["max_acc"]) - group.floor) / max(1 - group.floor, 1e-9), 0, 1)
+        colors = HEADROOM(share)
+        faded = np.where((share > 0)[:, None], 1 - _FADED * (1 - colors), 1)
+        cells[y, layers] = np.select([found[:, None], refused[:, None]], [colors, to_rgba(NOT_FOUND)], faded)
+        if found.any():
+            _mark_first(axes, int(layers[found][0]), y, inches=width / depth, share=float(share[found][:3].mean()))
+        elif not refused.any():
+            axes.add_patch(Rectangle((-0.5, y - 0.5), layers[-1] + 1, 1, **_UNJUDGED))  # type: ignore[arg-type]
+    axes.imshow(cells, aspect="auto", interpolation="nearest")
+    ticks = layer_ticks(list(range(depth))) if any(map(len, curves)) else []
+    if width < 1.3:  # the last would run into the next panel's 0
+        ticks = [tick for tick in ticks[:: 1 + (len(ticks) > 4)] if (depth - 0.5 - tick) * width / depth > 0.05]
+    axes.set(xticks=ticks, yticks=[])
+    axes.tick_params(axis="y", length=0, pad=3)
+    axes.spines[:].set_visible(False)
+
+
+def _mark_first(axes: Axes, layer: int, y: int, *, inches: float, share: float) -> None:
+    """The number stands on the grey before the layer, where there is room, so that it hides no score."""
+    axes.vlines(layer - 0.5, y - 0.46, y + 0.46, color="black", linewidth=1.3, zorder=4, clip_on=False)
+    before = layer * inches > 0.04 + 0.06 * len(str(layer))
+    axes.annotate(
+        str(layer),
+        (layer - 0.5, y),
+        (-1.8 if before else 2, 0),
+        textcoords="offset points",
+        annotation_clip=False,
+        ha="right" if before else "left",
+        va="center_baseline",
+        size=TICK - 1,
+        color="black" if before or share < 0.45 else "white",
+        zorder=5,
+    )
+
+
+def _part_rows(axes: Axes, categories: list[str]) -> None:
+    """White lines between rows, wider between the paper's categories."""
+    widths = [0.7 if above == below else 2.2 for above, below in pairwise(categories)]
+    between = np.arange(len(widths)) + 0.5
+    axes.hlines(between, 0, 1, color="white", linewidth=widths, zorder=3, transform=axes.get_yaxis_transform())
+
+
+def _add_curves(sheet: Sheet, strips: dict[str, Axes], starts: np.ndarray, panel: Panel, below: float) -> float:
+    """The accuracies behind the colours, under them on the same axis. Returns the inches that they take."""
+    top, height = sheet.top + below + 0.08, 1.25
+    under = {
+        component: sheet.place(start, top, sheet.width(axes), height)
+        for (component, axes), start in zip(strips.items(), starts, strict=True)
+    }
+    lines = draw_aspects(under, panel)
+    for component, axes in under.items():
+        axes.set(xlim=strips[component].get_xlim(), xticks=strips[component].get_xticks(), xlabel="Layer")
+        axes.grid(axis="y", color=GRID)
+        strips[component].set_xticks([])
+    if len(panel) > 1:  # each row's name gets its curve's key
+        first = next(iter(strips.values()))
+        for y, line in enumerate(lines):
+            first.plot([-0.045], [y], transform=first.get_yaxis_transform(), clip_on=False, **line | {"label": ""})
+        first.tick_params(axis="y", pad=11)
+    return height + 0.08
+
+
+def _add_keys(sheet: Sheet, groups: Sequence[Group], left: float) -> None:
+    left = min(left, 1.2)
+    label = "Decodable: accuracy from floor (0) to perfect (100)"
+    colour_bar(sheet, ScalarMappable(Normalize(0, 100), HEADROOM), label, left=left, width=2.3)
+    keys = sheet.place(left + 2.55, sheet.top, WIDTH - left - 2.55, 0.1)
+    keys.set(xlim=(0, sheet.width(keys)), ylim=(0, 1))
+    keys.set_axis_off()
+    keys.vlines(0.02, 0, 1, color="black", linewidth=1.3)
+    keys.add_patch(Rectangle((1.22, 0), 0.16, 1, color=NOT_FOUND, linewidth=0))
+    names = {0.08: "First decodable layer", 1.42: "Not decodable"}
+    verdicts = {row["verdict"] for group in groups for row in group.findings.values()}
+    if verdicts - {DECODABLE, NOT_DECODABLE}:
+        keys.add_patch(Rectangle((2.22, 0), 0.16, 1, **_UNJUDGED))  # type: ignore[arg-type]
+        names[2.42] = "Not enough data" if NOT_ENOUGH_DATA in verdicts else "No verdict"
+    for x, name in names.items():
+        keys.text(x, 0.5, name, size=TICK, va="center_baseline")
+    sheet.top += AXIS_ROOM

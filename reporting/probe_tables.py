@@ -1,0 +1,195 @@
+"""Tables of the probes: verdicts, baselines, every layer's numbers, and the settings behind them."""
+
+from collections.abc import Iterator, Sequence
+
+import pandas as pd
+
+from ..probing.verdict import ALPHA, MIN_PER_CLASS, MIN_TEST_IMAGES
+from .exhibits import Link, Table
+from .groups import Group, by_setup, dotted, gather, job_ids
+from .instruments.groups import exhibit_name
+from .job import Row, records
+from .settings import setting_texts
+from .style import (
+    BASELINES,
+    COMPONENTS,
+    MISSING,
+    aspect_name,
+    count_text,
+    estimate,
+    interval,
+    percent,
+    printable,
+    verdict_text,
+)
+from .tables import Cells, tabulate
+
+
+def named_rows(groups: Sequence[Group], frame: str) -> pd.DataFrame:
+    """These groups' rows of a pooled frame for CSV, each with the settings that set its group apart."""
+    found = pd.concat([getattr(group, frame).assign(settings=", ".join(group.settings)) for group in groups])
+    first = ["model", "aspect", "layout", "settings", "seeds"]
+    return found[[*first, *found.columns.drop(first)]]
+
+
+def seeds_suffix(row: Row, group: Group) -> str:
+    """Says so where only some of a group's seeds have this score."""
+    return f" ({row['seeds']}/{len(group.jobs)})" if 0 < row["seeds"] < len(group.jobs) else ""
+
+
+def seeds_caption(groups: Sequence[Group]) -> str:
+    """A caption's last sentence, if any of these groups has several seeds."""
+    pooled = " Jobs that differ only in their seed are pooled; (1/3) marks a score that one of three seeds has."
+    return pooled * any(len(group.jobs) > 1 for group in groups)
+
+
+def seeds_cell(group: Group, groups: Sequence[Group]) -> Cells:
+    """A column that is there only if some group has several seeds."""
+    return {"Seeds": str(len(group.jobs))} if any(len(other.jobs) > 1 for other in groups) else {}
+
+
+def verdict_table(groups: Sequence[Group]) -> Iterator[Table]:
+    """One row per group: each component's verdict and peak."""
+    if not (probed := [group for group in groups if group.findings]):
+        return
+    rows = []
+    for group in probed:
+        row: Cells = {"Model": group.model, "Aspect": (aspect_name(group.aspect), Link(group.id))}
+        row |= {"Settings": group.tag, **seeds_cell(group, probed)}
+        row |= {"Chance": percent(group.chance, ""), "Floor": percent(group.layers["floor"].max(), "")}
+        for component, name in COMPONENTS.items():
+            found = group.findings.get(component)
+            row[name, "Decodable"] = verdict_text(found, yes="from layer", no="no") if found else MISSING
+            row[name, "Peak (%)"] = estimate(found, "max_acc") + seeds_suffix(found, group) if found else MISSING
+        rows.append(row)
+    yield tabulate(
+        rows,
+        data=named_rows(probed, "verdicts"),
+        name="verdicts",
+        title="Verdicts",
+        caption=f"A layer is decodable if it passes a permutation test over all layers and positions (p ≤ {ALPHA}) and "
+        "is above both chance and the shortcut floor. Later layers may lose it again. A verdict needs "
+        f"{MIN_PER_CLASS} images of each class and {MIN_TEST_IMAGES} test images. The peak is the highest max_acc of "
+        f"any layer, so it is a little optimistic, which its 95% interval does not allow for.{seeds_caption(probed)}",
+    )
+
+
+def baseline_tables(groups: Sequence[Group]) -> Iterator[Table]:
+    """For each model and settings: the probes' peaks beside their baselines."""
+    for setup, own in by_setup(group for group in groups if len(group.baselines) and group.findings).items():
+        pairs = [_baseline_row(group, component) for group in own for component in group.findings]
+        yield tabulate(
+            [cells for cells, _ in pairs],
+            data=pd.DataFrame([numbers for _, numbers in pairs]),
+            name=exhibit_name("baselines", setup),
+            title=f"Probes beside their baselines: {setup}",
+            caption="max_acc (%) with 95% intervals. Selectivity is the probe's peak less what shuffled labels score "
+            "at that layer. Each other baseline is at its own best layer. Without ⊥ a probe may score by reading its "
+            f"own patch, whatever the question asks about (the paper's Appendix C.1).{seeds_caption(own)}",
+            jobs=job_ids(own),
+        )
+
+
+def _baseline_row(group: Group, component: str) -> tuple[Cells, Row]:
+    peak = group.findings[component]
+    cells: Cells = {"Aspect": aspect_name(group.aspect), "Component": COMPONENTS[component]}
+    cells |= {"Layer": str(peak["peak_layer"]), "Probe": estimate(peak, "max_acc") + seeds_suffix(peak, group)}
+    numbers = {
+        name: peak[name] for name in ("model", "aspect", "component", "peak_layer", "max_acc", "ci_low", "ci_high")
+    }
+    for baseline, name in BASELINES.items():
+        rows = group.curve(component, baseline).dropna(subset="max_acc")
+        if baseline == "shuffled":
+            rows = rows[rows["layer"] == peak["peak_layer"]]
+        found = max(records(rows), key=lambda row: row["max_acc"], default=None)
+        cells[name] = estimate(found, "max_acc") + seeds_suffix(found, group) if found else MISSING
+        if found:
+            numbers |= {f"{baseline}_{column}": found[column] for column in ("layer", "max_acc", "ci_low", "ci_high")}
+        if baseline == "shuffled":
+            numbers["selectivity"] = _selectivity(group, component, peak["peak_layer"])
+            cells["Selectivity"] = percent(numbers["selectivity"], "", signed=True)
+    return cells, numbers
+
+
+def _selectivity(group: Group, component: str, layer: int) -> float:
+    """Seed by seed, so that a seed without the baseline counts on neither side."""
+    differences = [
+        true["max_acc"] - shuffled["max_acc"]
+        for job in group.jobs
+        for true in records(job.layers(component))
+        if true["layer"] == layer
+        for shuffled in records(job.baseline("shuffled").layers(component))
+        if shuffled["layer"] == layer
+    ]
+    return float(pd.Series(differences, dtype=float).mean())
+
+
+def layer_tables(groups: Sequence[Group]) -> Iterator[Table]:
+    """Each group's numbers at every layer."""
+    for group in groups:
+        if group.layers.empty:
+            continue
+        rows: list[Cells] = [
+            {
+                "Component": name,
+                "Layer": str(row["layer"]),
+                "max_acc": estimate(row, "max_acc") + seeds_suffix(row, group),
+                "Across layouts": interval(row["layout_ci_low"], row["layout_ci_high"]),
+                "Across seeds": interval(row["seed_ci_low"], row["seed_ci_high"]),
+                "paper_max_acc": percent(row["paper_max_acc"], ""),
+                "p": MISSING if pd.isna(row["p_value"]) else f"{row['p_value']:.3f}",
+                "Verdict": MISSING if pd.isna(row["verdict"]) else row["verdict"],
+                "Images": count_text(row["images"]),
+            }
+            for component, name in COMPONENTS.items()
+            for row in records(group.curve(component))
+        ]
+        probes = named_rows([group], "layers").assign(series="probe")
+        baselines = named_rows([group], "baselines").rename(columns={"baseline": "series"})
+        yield tabulate(
+            rows,
+            data=pd.concat([f for f in (probes, baselines) if len(f)]).sort_values(["series", "component", "layer"]),
+            name=exhibit_name("layers", group.id),
+            title=f"Every layer's numbers: {group.title}",
+            caption=f"Accuracy (%) with 95% intervals; chance is {percent(group.chance)} and the floor "
+            f"{percent(group.layers['floor'].max())}. p is corrected for all layers and positions.{seeds_caption([group])}",
+            jobs=job_ids([group]),
+            folded=True,
+        )
+
+
+def settings_table(groups: Sequence[Group]) -> Iterator[Table]:
+    """The key to settings that are too long to stand in a figure."""
+    kinds = gather(groups, lambda group: (group.tag, group.settings))
+    if all(tag.count("=") >= len(settings) for tag, settings in kinds):
+        return
+    rows = [
+        {"Shown as": tag or "(no tag)", "Models": ", ".join(dict.fromkeys(group.model for group in own))}
+        | {"Settings": printable("; ".join(settings))}
+        for (tag, settings), own in kinds.items()
+    ]
+    yield tabulate(
+        rows,
+        data=pd.DataFrame(rows),
+        name="settings",
+        title="Settings",
+        caption="These jobs ran under different settings, and are never averaged. Figures and tables name only "
+        "the unusual settings, or number them.",
+    )
+
+
+def config_tables(groups: Sequence[Group]) -> Iterator[Table]:
+    """Each job's whole config."""
+    for group in groups:
+        for job in group.jobs:
+            texts = records(setting_texts(job.results.jobs))[0]
+            rows = [{"Setting": name, "Value": value} for name, value in texts.items() if value != MISSING]
+            yield tabulate(
+                rows,
+                data=pd.DataFrame({"setting": job.config.keys(), "value": job.config.values()}).dropna(),
+                name=exhibit_name("config", job.id),
+                title=f"All settings: {dotted(group.title, f'seed {job.seed}')}",
+                caption="The resolved config, the checkpoint's revision and the libraries' versions.",
+                jobs=(job.id,),
+                folded=True,
+            )
