@@ -11,8 +11,8 @@ from .scene import Scene
 from .splits import evaluation_set, train_set
 from .stimulus import Stimulus
 
-# Part of every result's key. Raise it with any change to what is sampled or how it is drawn.
 VERSION = 2
+"""Part of every result's key. Raise it with any change to what is sampled or how it is drawn."""
 
 __all__ = [
     "REGIONS",

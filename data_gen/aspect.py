@@ -33,6 +33,7 @@ class Aspect(Question):
         target_edge: Whether the question is about the place between its two target nodes.
         extra_edges: How many more edges than nodes a diagram has unless `diagram.edges` is set.
         default_options: The keys allowed under `options`, with their defaults.
+        options: The config's options, over those defaults.
         defined_by: The audit's features that spell out the label, and so are no shortcut to it.
         link_labels: If the label depends only on how the two targets are joined, its value when they are not,
             when the first points at the second, and when the second points at the first. None is ⊥.

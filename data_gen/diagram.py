@@ -11,7 +11,10 @@ if TYPE_CHECKING:
 
 @dataclass(frozen=True)
 class Node:
-    """A lettered shape. `x` and `y` give its centre, from 0 to 1, with `y` growing downwards."""
+    """A `shape` filled with `color`, on which the letter `name` is written.
+
+    `x` and `y` give its centre, from 0 to 1, with `y` growing downwards.
+    """
 
     name: str
     color: str
@@ -26,7 +29,7 @@ class Node:
 
 @dataclass(frozen=True)
 class Edge:
-    """An arrow. `source` and `target` are indexes into the diagram's nodes."""
+    """An arrow with a `color` and a `style`. `source` and `target` are indexes into the diagram's nodes."""
 
     source: int
     target: int
@@ -44,7 +47,7 @@ class Edge:
 
 @dataclass(frozen=True)
 class Diagram:
-    """A directed graph without self-loops, and with at most one edge between two nodes."""
+    """A directed graph of `nodes` and `edges`, without self-loops, and with at most one edge between two nodes."""
 
     nodes: tuple[Node, ...]
     edges: tuple[Edge, ...] = ()

@@ -15,10 +15,17 @@ class Layout:
     """A family of node placements. This base class gives random ones, each kept for a whole test subset.
 
     A subclass overrides `place`, and lists what it accepts under `options` in `default_options`.
+
+    Attributes:
+        name: Names the results, and seeds the positions.
+        options: The config's options, over `default_options`.
+        stimulus: The `diagram` and `render` settings.
+        is_fixed: Whether the diagrams of a subset share their positions.
+        pins_a: Whether node A has one place in all subsets.
     """
 
-    is_fixed: ClassVar[bool] = True  # whether the diagrams of a subset share their positions
-    pins_a: ClassVar[bool] = False  # whether node A has one place in all subsets
+    is_fixed: ClassVar[bool] = True
+    pins_a: ClassVar[bool] = False
     default_options: ClassVar[Mapping[str, Any]] = {}
 
     def __init__(

@@ -23,6 +23,7 @@ class PictureSample(Sample):
     Attributes:
         path: The image's path as typed in the manifest.
         row: The row's number as a spreadsheet shows it.
+        file: The original on disk.
         pixel_box: The target, in pixels of the upright original.
     """
 

@@ -10,6 +10,9 @@ class Question:
     """What the model is asked. An `Aspect` is a question that can also draw its own diagrams.
 
     Attributes:
+        name: Names the results.
+        question: The text to ask, without the choices.
+        labels: The classes, without ⊥.
         choices: For every label, its text in the prompt.
         aliases: For every label, the other answers that mean it.
     """

@@ -11,6 +11,7 @@ from .stimulus import DEFAULT_STIMULUS, Stimulus
 from .style import NODE_REACH
 
 REGIONS = ("target_node", "other_nodes", "target_edge", "other_edges", "background")
+"""The parts of a diagram, in the order that `Sample.regions` numbers them."""
 _TARGET_NODE, _OTHER_NODES, _TARGET_EDGE, _OTHER_EDGES, _BACKGROUND = range(len(REGIONS))
 
 

@@ -18,7 +18,13 @@ ANSWER_CHUNK = 256  # images whose projector inputs `answer` holds at once
 
 
 class Vlm:
-    """Hidden states and answers of one model. Images of another size are letterboxed to `image_size`."""
+    """Hidden states and answers of one model. Images of another size are letterboxed to `image_size`.
+
+    Attributes:
+        adapter: What is particular to the model's family. `adapter.network` is the transformers model.
+        processor: Its transformers processor.
+        batcher: Splits images into batches that fit.
+    """
 
     def __init__(self, adapter: Adapter, processor: Any, *, batch_size: int | None = None) -> None:
         adapter.configure(processor)
@@ -31,6 +37,7 @@ class Vlm:
         return self.adapter.image_size
 
     def grid(self, component: str) -> Grid:
+        """The `rows` and `cols` of patches for `vision`, and of image tokens for `lm_image`."""
         return self.adapter.patch_grid if component == "vision" else self.adapter.token_grid
 
     def prompt(self, question: str, message: str | None = None) -> Prompt:
@@ -68,6 +75,7 @@ class Vlm:
         return extraction.streams
 
     def project(self, streams: Sequence[Patches]) -> list[ImageTokens]:
+        """The image tokens that the language model gets from each stream's projector input."""
         device = self.adapter.network.device
         return [self.adapter.project(stream, patches.to(device)) for stream, patches in enumerate(streams)]
 

@@ -26,8 +26,11 @@ class Probe:
     """One linear classifier for all positions, or one for each: `(x - mean) @ weight.T + bias`."""
 
     weight: Float[Tensor, "probes classes width"]
+    """On centred states, in their own units."""
     bias: Float[Tensor, "probes classes"]
+    """The logits of the mean state."""
     mean: Float[Tensor, "probes width"]
+    """Of the training states."""
     l2: Float[Tensor, " probes"]
     """The penalty that was used. NaN if the recipe has none."""
 
