@@ -10,8 +10,11 @@ from numpy.typing import NDArray
 from PIL import Image
 
 from .diagram import Diagram
+from .display import captioned, output, paragraph
 from .regions import region_map
 from .stimulus import DEFAULT_STIMULUS, Stimulus
+
+SHEET_SAMPLES = 6
 
 
 class Sample(ABC):
@@ -35,6 +38,13 @@ class Sample(ABC):
     @abstractmethod
     def regions(self, rows: int, cols: int) -> NDArray[np.uint8]:
         """For each patch of a `rows` × `cols` grid over the image, its index into `REGIONS`."""
+
+    def _repr_html_(self) -> str:
+        return output(_figure(self, width=280))
+
+
+def _figure(sample: Sample, *, width: int) -> str:
+    return captioned(sample.image, "⊥ (no answer)" if sample.label is None else sample.label, width=width)
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -95,3 +105,9 @@ class Dataset(Sequence[Sample]):
 
     def __repr__(self) -> str:
         return f"<Dataset of {len(self)} samples>"
+
+    def _repr_html_(self) -> str:
+        shown = self[:SHEET_SAMPLES]
+        lead = f"Dataset of {len(self):,} sample{'s' * (len(self) != 1)}"
+        lead += f". The first {len(shown)}:" if len(shown) < len(self) else ""
+        return output(paragraph(lead), *(_figure(sample, width=136) for sample in shown))

@@ -4,7 +4,7 @@ from collections.abc import Sequence
 from pathlib import Path
 from typing import TYPE_CHECKING, Literal
 
-from ..data_gen import Dataset, evaluation_set, train_set
+from ..data_gen import Aspect, Dataset, Question, evaluation_set, train_set
 from ..errors import UsageError
 from ..reporting.results import Results
 from .config import CONFIG_FOLDER, build_aspect, build_layout, compose, load_aspect
@@ -13,6 +13,11 @@ from .sweep import expand
 
 if TYPE_CHECKING:
     from ..models.vlm import Vlm
+
+
+def make_aspect(name: str, *, overrides: Sequence[str] = (), config_dir: str | Path | None = None) -> Aspect:
+    """The aspect that a job with these settings uses: its question, its labels and its sampler."""
+    return build_aspect(compose([f"aspect={name}", *_listed(overrides)], config_dir))
 
 
 def make_dataset(
@@ -33,7 +38,7 @@ def make_dataset(
     `per_class` diagrams of each class in each of `layouts` layouts of the kind `layout`. `overrides` are
     command-line settings such as `"render.arrow_scale=2"`, and `config_dir` holds your own aspects.
     """
-    config = compose([f"aspect={aspect}", f"layout={layout}", *overrides], config_dir)
+    config = compose([f"aspect={aspect}", f"layout={layout}", *_listed(overrides)], config_dir)
     built = build_aspect(config)
     if split == "train":
         return train_set(built, per_class=per_class, seed=seed, size=size)
@@ -47,6 +52,25 @@ def make_dataset(
         for subset in range(layouts)
         for sample in evaluation_set(built, placed, subset, per_class=per_class, seed=seed, size=size)
     )
+
+
+def load_manifest(
+    manifest: str | Path,
+    *,
+    split: Literal["train", "test"] = "train",
+    seed: int = 0,
+    test_share: float = 0.3,
+    size: int = 512,
+) -> Dataset:
+    """Your own images as a job with these settings splits them, letterboxed to `size` pixels square.
+
+    `seed` and `test_share` matter only if the manifest has no `split` column. Samples are not in the rows' order.
+    """
+    from ..data_gen.manifest import read_manifest
+
+    if size < 1:
+        raise UsageError(f"size must be at least 1, got {size}")
+    return read_manifest(manifest, seed=seed, test_share=test_share).dataset(split, size)
 
 
 def load_model(
@@ -79,13 +103,13 @@ def load_model(
     return loading.load(spec, batch_size=batch_size)
 
 
-def parse_answer(aspect: str, answer: str, *, config_dir: str | Path | None = None) -> str | None:
-    """The one label of this aspect that the answer names, or None if it names several or none."""
+def parse_answer(aspect: str | Question, answer: str, *, config_dir: str | Path | None = None) -> str | None:
+    """The one label that the answer names, or None if it names several or none. `aspect` may be given by name."""
     from .grading import parser_for
 
-    return parser_for(
-        load_aspect(aspect) if config_dir is None else build_aspect(compose([f"aspect={aspect}"], config_dir))
-    )(answer)
+    if isinstance(aspect, str):
+        aspect = load_aspect(aspect) if config_dir is None else make_aspect(aspect, config_dir=config_dir)
+    return parser_for(aspect)(answer)
 
 
 def run(overrides: Sequence[str] = (), *, config_dir: str | Path | None = None) -> Results:
@@ -95,9 +119,8 @@ def run(overrides: Sequence[str] = (), *, config_dir: str | Path | None = None) 
     """
     from .command import execute
 
-    if isinstance(overrides, str):
-        raise UsageError(f"overrides must be a list, such as {overrides.split()}")
-    summary = execute(expand(overrides, multirun=True, config_dir=None if config_dir is None else str(config_dir)))
+    folder = None if config_dir is None else str(config_dir)
+    summary = execute(expand(_listed(overrides), multirun=True, config_dir=folder))
     if summary.failures:
         raise RuntimeError("\n".join(f"{title}: {reason}" for title, reason in summary.failures))
     return summary.results
@@ -109,3 +132,9 @@ def load_results(results_dir: str | Path = "results") -> Results:
     if not root.is_dir():
         raise UsageError(f"{root} is not a folder")
     return read_results(record_paths(root))
+
+
+def _listed(overrides: Sequence[str]) -> Sequence[str]:
+    if isinstance(overrides, str):
+        raise UsageError(f"overrides must be a list, such as {overrides.split()}")
+    return overrides

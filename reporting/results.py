@@ -156,3 +156,8 @@ class Results:
     def __repr__(self) -> str:
         sizes = ", ".join(f"{name}={len(getattr(self, name)):,}" for name in COLUMNS if len(getattr(self, name)))
         return f"Results(rows: {sizes})"
+
+    def _repr_html_(self) -> str:
+        from .notebook import results_html
+
+        return results_html(self)
