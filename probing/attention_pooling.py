@@ -5,8 +5,9 @@ from functools import partial
 from typing import Any
 
 import torch
-from jaxtyping import Float
+from jaxtyping import Float, Int
 from torch import Tensor
+from torch.nn.functional import normalize
 
 from .linear import _balanced_accuracy
 from .minibatch import (
@@ -25,6 +26,8 @@ from .minibatch import (
 from .probe import Examples
 
 BATCH_IMAGES, BATCH_POSITIONS = 32, 96
+# Drawing by salience alone generalises best, but too seldom meets a signal that lies on very few patches.
+FOLLOWING = (0.0, 0.5)
 VARIANCE_FLOOR, DECAY, INITIAL_SCALE = 1.0, 0.1, 0.1
 
 
@@ -51,11 +54,32 @@ def _votes(bias: Tensor, projections: Projections, offset: Tensor | float = 0) -
     heads = projections.shape[1] // (classes + 1)
     scores, values = projections[0].split([heads, heads * classes])
     attention = (scores + offset).softmax(2)
-    return (values.unflatten(0, (heads, classes)) * attention[:, None]).sum(3) + bias[..., None]
+    return torch.sum(values.unflatten(0, (heads, classes)) * attention[:, None], 3) + bias[..., None]
 
 
 def _head(bias: Tensor, projections: Projections) -> Tensor:
     return _votes(bias, projections).mean(0)[None, ..., None]
+
+
+class _PositionSampler:
+    """Draws an image's positions by salience, or for a share `following`, by their attention when last drawn."""
+
+    def __init__(self, states: Whitened, salience: Float[Tensor, "images positions"], following: float) -> None:
+        self.generator, self.device = states.generator, states.examples.device
+        self.salience, self.following = normalize(salience, p=1), following
+        self.attention = torch.full_like(self.salience, 1 / states.positions)
+
+    def draw(self, images: Tensor) -> tuple[Int[Tensor, "images drawn"], Float[Tensor, "images drawn"]]:
+        """The positions, and the offsets to their scores that undo the bias of the draw."""
+        shares = self.salience[images].lerp(normalize(self.attention[images], p=1), self.following)
+        drawn = draw(shares.cumsum(1), BATCH_POSITIONS, self.generator)
+        return drawn, -(BATCH_POSITIONS * shares.gather(1, drawn)).log().to(self.device, torch.float32)
+
+    def remember(
+        self, images: Tensor, drawn: Tensor, scores: Float[Tensor, "heads images drawn"], offset: Tensor | float
+    ) -> None:
+        attention = (scores - (scores + offset).logsumexp(2, keepdim=True)).exp().mean(0).to(self.attention)
+        self.attention[images] = self.attention[images].scatter_reduce(1, drawn, attention, "amax", include_self=False)
 
 
 @torch.inference_mode(False)
@@ -64,16 +88,25 @@ def fit_attention(
 ) -> AttentionProbe:
     """Fit `heads` queries and their read-out on `x`, (images, positions, width), and classes `y`, (images,).
 
-    A tenth of the images (drawn by `seed`) is held out to choose the checkpoint. By default, `steps` follows from
-    the number of images.
+    A tenth of the images (drawn by `seed`) is held out to choose the checkpoint and, where there are too many
+    positions to train on all at once, the way of sampling them. By default, `steps` follows from the number of images.
     """
     check_counts(heads=heads, steps=steps)
     examples = Examples.of(checked_states(x), y, device=device)
     states = Whitened(examples, seed=seed, floor=VARIANCE_FLOOR)
-    positions, classes = states.positions, examples.classes
+    fit = partial(_fit, states, heads=heads, steps=steps or step_budget(len(examples.y)))
+    if states.positions <= BATCH_POSITIONS:
+        return fit(None)[1]
+    salience = states.salience()
+    fits = (fit(_PositionSampler(states, salience, following)) for following in FOLLOWING)
+    return max(fits, key=lambda result: result[0])[1]
+
+
+def _fit(states: Whitened, sampler: _PositionSampler | None, *, heads: int, steps: int) -> tuple[float, AttentionProbe]:
+    """A probe, after its score on the held-out images."""
+    examples, positions, classes = states.examples, states.positions, states.examples.classes
     held_out = states.held_out
     one_hot = torch.eye(classes, device=examples.device)[examples.y].T
-    salience = states.salience() if positions > BATCH_POSITIONS else None
 
     weight = INITIAL_SCALE * states.normal(heads * (classes + 1), states.axes)
     weight[:, heads:] = 0
@@ -81,17 +114,17 @@ def fit_attention(
 
     def loss() -> Tensor:
         images = states.training_images(BATCH_IMAGES)
-        if salience is None:
-            drawn, offset = torch.arange(positions), torch.zeros(1)
-        else:
-            drawn = draw(salience[images].cumsum(1), BATCH_POSITIONS, states.generator)
-            offset = -salience[images].gather(1, drawn).log().float()  # undoes the bias of the draw
-        votes = _votes(bias, states.project(weight, images[:, None] * positions + drawn), offset.to(examples.device))
+        drawn, offset = (torch.arange(positions), 0.0) if sampler is None else sampler.draw(images)
+        projections = states.project(weight, images[:, None] * positions + drawn)
+        if sampler is not None:
+            sampler.remember(images, drawn, projections[0, :heads].detach(), offset)
+        votes = _votes(bias, projections, offset)
         return -(votes.mean(0).log_softmax(0) * one_hot[:, images]).sum(0).mean()
 
     def score() -> Tensor:
         return _balanced_accuracy(states.held_out_logits(weight, partial(_head, bias)), one_hot[:, held_out])
 
-    train([weight], [bias], loss, score, steps=steps or step_budget(len(held_out)), decay=DECAY)
+    best = train([weight], [bias], loss, score, steps=steps, decay=DECAY)
     query, readout = states.on_states(weight)[0].split([heads, heads * classes])
-    return AttentionProbe(*stored(query, readout.unflatten(0, (heads, classes)), bias[0], states.mean[0, 0]))
+    parts = stored(query, readout.unflatten(0, (heads, classes)), bias[0], states.mean[0, 0])
+    return float(best), AttentionProbe(*parts)

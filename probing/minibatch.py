@@ -78,7 +78,7 @@ class Whitened:
             else:
                 picked = self.examples.rows(index)
             weight, picked = _product(weight, self._rounded_basis), picked.to(self.mean).sub_(self.mean)
-        return _product(weight, picked).float().unflatten(2, rows.shape)
+        return torch.unflatten(_product(weight, picked).float(), 2, rows.shape)
 
     def held_out_logits(self, weight: Float[Tensor, "probes outputs axes"], head: Head) -> Tensor:
         return read(self._validation, self.on_states(weight).to(self.dtype), self.mean, head)

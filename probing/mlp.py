@@ -55,7 +55,7 @@ class MlpProbe:
 def _head(bias: Tensor, readout: Tensor, projections: Projections) -> Tensor:
     classes, hidden = readout.shape[1:]
     units, linear = (projections.flatten(2) + bias[..., None]).split([hidden, classes], 1)
-    return torch.baddbmm(linear, readout, units.relu()).unflatten(2, projections.shape[2:])
+    return torch.unflatten(torch.baddbmm(linear, readout, units.relu()), 2, projections.shape[2:])
 
 
 @torch.inference_mode(False)

@@ -90,7 +90,7 @@ def _pool(x: Tensor, places: Sequence[Any], device: str | None) -> Sequence[Floa
         # Any stand-in for the missing mean would tell the probe that the place is missing.
         if empty := (~place.any(2)).nonzero().tolist():
             raise UsageError(f"slot {empty[0][1]} of place {index} holds no position in image {empty[0][0]}")
-    return mean_states(x, torch.cat(masks, 1), device).split([place.shape[1] for place in masks], 1)
+    return torch.split(mean_states(x, torch.cat(masks, 1), device), [place.shape[1] for place in masks], 1)
 
 
 def _padded(values: Float[Tensor, "... slots width"], slots: int) -> Tensor:

@@ -54,7 +54,8 @@ class StructuralProbe:
         weight = torch.cat([self.source, self.target, self.linear])
         examples, head = unlabelled(mean_states(x, nodes, None)[None]), partial(_head, self.bias.to(x.device))
         logits = read(examples, weight[None], self.mean[None, None], head)[0].permute(1, 2, 0)
-        return logits.unflatten(1, (nodes.shape[1], -1)).where(_pairs(nodes).to(x.device)[..., None], 0).contiguous()
+        logits = torch.unflatten(logits, 1, (nodes.shape[1], -1))
+        return logits.where(_pairs(nodes).to(x.device)[..., None], 0).contiguous()
 
 
 def _head(bias: Tensor, projections: Projections) -> Float[Tensor, "1 3 images pairs"]:
