@@ -3,8 +3,9 @@ PYTHON ?= $(shell for name in python3 python3.13 python3.12 python3.11; do \
 	$$name -c 'import sys; sys.exit(not (3, 11) <= sys.version_info < (3, 14))' 2>/dev/null && echo $$name && break; done)
 BIN := .venv/bin
 READY := .venv/.installed
+BENCH_READY := .venv/.bench-installed
 
-.PHONY: demo test test-slurm test-widths lint format bench
+.PHONY: demo test test-slurm test-widths lint format bench bench-gpu
 
 demo: $(READY)
 	$(BIN)/python launch.py +experiment=demo
@@ -31,8 +32,16 @@ format: $(READY)
 	$(BIN)/ruff check --fix-only .
 	$(BIN)/ruff format .
 
-bench: $(READY)
-	$(BIN)/python benchmarks/probe_speed.py
+# ARGS picks rows and sizes, as in `make bench ARGS="states --images 8"`. `ARGS=--help` lists them.
+bench: $(BENCH_READY)
+	$(BIN)/python -m benchmarks.run $(ARGS)
+
+bench-gpu: $(READY)
+	$(BIN)/python -m benchmarks.gpu $(ARGS)
+
+$(BENCH_READY): $(READY)
+	$(BIN)/pip install --editable '.[bench]'
+	touch $@
 
 $(READY): pyproject.toml
 	@test -n "$(PYTHON)" || { echo "Python 3.11, 3.12 or 3.13 is needed: make PYTHON=/path/to/python"; exit 1; }

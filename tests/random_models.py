@@ -218,8 +218,7 @@ def qwen3_moe(size):
 BUILDERS = {builder.__name__: builder for builder in (smolvlm, qwen3, qwen3_moe, qwen2_5, llava, gemma3)}
 
 
-def save_random_model(family, folder, size=Size(), *, seed=0, dtype=torch.float32):
-    config, processor = BUILDERS[family](size)
+def random_network(config, size, *, seed=0, dtype=torch.float32):
     torch.manual_seed(seed)
     network = tf.AutoModelForImageTextToText.from_config(config, dtype=dtype)
     with torch.no_grad():
@@ -231,6 +230,11 @@ def save_random_model(family, folder, size=Size(), *, seed=0, dtype=torch.float3
             else:
                 weight.add_(torch.randn_like(weight), alpha=size.spread)
     network.generation_config.eos_token_id, network.generation_config.pad_token_id = 2, 0
-    network.save_pretrained(folder)
+    return network
+
+
+def save_random_model(family, folder, size=Size(), *, seed=0, dtype=torch.float32):
+    config, processor = BUILDERS[family](size)
+    random_network(config, size, seed=seed, dtype=dtype).save_pretrained(folder)
     processor.save_pretrained(folder)
     return folder
