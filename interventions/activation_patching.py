@@ -44,10 +44,12 @@ def image_region(model: Vlm, prompt: Prompt, tokens: Mask, patches: Mask | None 
 
 
 def question_region(prompt: Prompt, pairs: int) -> Region:
+    """The question's tokens."""
     return Region(prompt.question_mask.expand(pairs, -1))
 
 
 def answer_region(prompt: Prompt, pairs: int) -> Region:
+    """The position that predicts the answer."""
     return Region(prompt.answer_mask.expand(pairs, -1))
 
 

@@ -26,7 +26,7 @@ def warn(message: str) -> None:
 @contextmanager
 def progress_bar(description: str, total: int) -> Iterator[Callable[[int], None]]:
     """A live bar in a terminal, and a line each minute in a log file. Long steps leave their time behind."""
-    live = console.is_terminal or console.is_jupyter
+    live = console.is_terminal and not console.is_jupyter  # there a bar needs ipywidgets
     columns = (TextColumn("{task.description}", markup=False), BarColumn(), TaskProgressColumn())
     bar = Progress(
         *columns,

@@ -9,7 +9,7 @@ from jaxtyping import Float, Int
 from torch import Tensor
 from torch.nn.functional import normalize
 
-from .linear import _balanced_accuracy
+from .linear import balanced_accuracy
 from .minibatch import (
     Projections,
     Whitened,
@@ -122,7 +122,7 @@ def _fit(states: Whitened, sampler: _PositionSampler | None, *, heads: int, step
         return -(votes.mean(0).log_softmax(0) * one_hot[:, images]).sum(0).mean()
 
     def score() -> Tensor:
-        return _balanced_accuracy(states.held_out_logits(weight, partial(_head, bias)), one_hot[:, held_out])
+        return balanced_accuracy(states.held_out_logits(weight, partial(_head, bias)), one_hot[:, held_out])
 
     best = train([weight], [bias], loss, score, steps=steps, decay=DECAY)
     query, readout = states.on_states(weight)[0].split([heads, heads * classes])

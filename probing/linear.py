@@ -47,7 +47,7 @@ def fit_probe(
     objective = LogisticObjective(examples)
     if l2 is None:
         by_accuracy = per_position or objective.positions > 1
-        penalties, start = _search_penalty(objective, examples.held_out(seed), by_accuracy=by_accuracy)
+        penalties, start = search_penalty(objective, examples.held_out(seed), by_accuracy=by_accuracy)
     else:
         penalties, start = torch.full((len(examples.x),), l2, device=examples.device), objective.prior()
     everything = torch.ones_like(examples.y, dtype=torch.bool)
@@ -55,10 +55,10 @@ def fit_probe(
     return objective.probe(minimise(evaluate, start, tolerance, active=penalties > 0), penalties)
 
 
-def _search_penalty(objective: LogisticObjective, held_out: Tensor, *, by_accuracy: bool) -> tuple[Tensor, Point]:
+def search_penalty(objective: LogisticObjective, held_out: Tensor, *, by_accuracy: bool) -> tuple[Tensor, Point]:
     """Walk from strong penalties to weak ones, each fit starting from the last."""
     penalties, score_of = (
-        (ACCURACY_PENALTIES, _balanced_accuracy) if by_accuracy else (LIKELIHOOD_PENALTIES, _log_likelihood)
+        (ACCURACY_PENALTIES, balanced_accuracy) if by_accuracy else (LIKELIHOOD_PENALTIES, _log_likelihood)
     )
     patience = len(penalties) if by_accuracy else PATIENCE  # accuracy can lie flat before it rises
     images = held_out.nonzero()[:, 0]
@@ -82,7 +82,7 @@ def _log_likelihood(logits: Logits, one_hot: OneHot) -> Tensor:
     return (logits.log_softmax(1).mean(3) * one_hot).sum(1).mean(1)
 
 
-def _balanced_accuracy(logits: Logits, one_hot: OneHot) -> Tensor:
+def balanced_accuracy(logits: Logits, one_hot: OneHot) -> Tensor:
     """Where there are positions, most know little, so the likelihood would choose a probe that never answers."""
     right = (logits.argmax(1) == one_hot.argmax(0)[:, None]).float().mean(2)
     present = one_hot[one_hot.any(1)]

@@ -9,7 +9,7 @@ from jaxtyping import Float
 from torch import Tensor
 
 from ..errors import UsageError
-from .linear import _balanced_accuracy, _search_penalty
+from .linear import balanced_accuracy, search_penalty
 from .logistic import LogisticObjective
 from .minibatch import (
     Projections,
@@ -99,7 +99,7 @@ def fit_mlp(
         return -(log_probs * one_hot[:, rows // positions]).sum() / len(rows)
 
     def score() -> Tensor:
-        return _balanced_accuracy(states.held_out_logits(weight, head), one_hot[:, held_out])
+        return balanced_accuracy(states.held_out_logits(weight, head), one_hot[:, held_out])
 
     decay = SHARED_DECAY if positions > 1 else ONE_POSITION_DECAY
     scores = train([weight, readout], [bias], loss, score, steps=steps or step_budget(len(held_out)), decay=decay)
@@ -112,9 +112,9 @@ def _or_linear(probe: MlpProbe, scores: Tensor, objective: LogisticObjective, he
 
     With more features than examples, a network can fit the training images before it finds a faint linear signal.
     """
-    l2, point = _search_penalty(objective, held_out, by_accuracy=True)
+    l2, point = search_penalty(objective, held_out, by_accuracy=True)
     validation = held_out.nonzero()[:, 0]
-    wins = (_balanced_accuracy(objective.logits(point, validation), objective.one_hot[:, validation]) >= scores).cpu()
+    wins = (balanced_accuracy(objective.logits(point, validation), objective.one_hot[:, validation]) >= scores).cpu()
     linear, hidden = objective.probe(point, l2), probe.readout.shape[2]
     probe.weight[wins, hidden:], probe.bias[wins, hidden:] = linear.weight[wins], linear.bias[wins]
     probe.mean[wins], probe.readout[wins] = linear.mean[wins], 0

@@ -20,6 +20,8 @@ if TYPE_CHECKING:
 
 @dataclass(frozen=True)
 class Recipe(ABC):
+    """A way of fitting a probe, which `probe=` builds. `name` names its results."""
+
     name: str
     scores_positions: ClassVar[bool] = True
     """Whether the probe answers at each position, and not once for a whole image or place."""

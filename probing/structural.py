@@ -9,7 +9,7 @@ from jaxtyping import Bool, Float, Int
 from torch import Tensor
 
 from ..errors import UsageError
-from .linear import _balanced_accuracy
+from .linear import balanced_accuracy
 from .minibatch import (
     Projections,
     Whitened,
@@ -133,7 +133,7 @@ def _fit(
 
     def score() -> Tensor:
         logits, scored = states.held_out_logits(weight * scale, partial(_head, bias)), pairs[held_out]
-        return _balanced_accuracy(logits[:, :, scored, None], one_hot[:, held_out][:, scored])
+        return balanced_accuracy(logits[:, :, scored, None], one_hot[:, held_out][:, scored])
 
     best = train([weight], [bias], loss, score, steps=steps, decay=decay)
     source, target, linear = states.on_states(weight * scale)[0].split([rank, rank, 2])

@@ -1,4 +1,4 @@
 # Learnt queries pool all patches.
 _target_: diagram_probe.probing.recipes.AttentionRecipe
 name: attention
-heads: 4
+heads: 8
