@@ -134,7 +134,7 @@ def _draw_confusion(group: Group) -> Figure:
     labels = [printable(label)[:24] for label in next(iter(counts.values())).index]
     named = slice(None, None, -(-len(labels) // _MAX_NAMED))
     room = max(text_width(label, TICK - 1) for label in [*labels, INVALID])
-    columns = 3 if len(labels) <= _MAX_COUNTED else 1
+    columns = 1 if len(labels) > _MAX_COUNTED else 3 if len(labels) > 5 else max(4, len(counts))
     left = room + 0.3
     side = min((WIDTH - left - MARGIN - 0.15 * (columns - 1)) / columns, 0.3 * len(labels) + 0.9, 4.5)
     conditions = list(counts)
@@ -150,7 +150,7 @@ def _draw_confusion(group: Group) -> Figure:
             shares = 100 * table / np.maximum(1, table.sum(1, keepdims=True))
             axes.imshow(heat_scale().to_rgba(shares), aspect="auto", interpolation="nearest")
             for (y, x), count in np.ndenumerate(table) if len(labels) <= _MAX_COUNTED else ():
-                color = "white" if shares[y, x] > 65 else "black"
+                color = "white" if shares[y, x] > 72 else "black"
                 axes.text(x, y, str(count or ""), size=TICK - 1.5, ha="center", va="center", color=color)
             places = list(range(len(labels)))[named]
             axes.set_xticks([*places, len(labels)], [*labels[named], INVALID], rotation=90, size=TICK - 1)

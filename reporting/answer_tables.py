@@ -14,7 +14,7 @@ from .published import provenance, published_for
 from .style import ANSWER_CONDITIONS, CONDITIONS, MISSING, NOT_APPLICABLE, aspect_name, count_text, estimate, percent
 from .tables import Cell, Cells, tabulate
 
-_SHOWN = {"calibrated": "calibrated", "forced_choice": "forced_choice"}  # other scores are of the parsed text
+_SHOWN = {"calibrated": "calibrated", "forced_choice": "forced_choice", "invalid_rate": "invalid"}
 _MAX_TEXTS = 200
 
 
@@ -253,7 +253,7 @@ def raw_tables(groups: Sequence[Group]) -> Iterator[Table]:
         texts = texts.assign(place=place).loc[kept].sort_values(["place", "images"], ascending=[True, False])
         yield tabulate(
             [_text_row(row) for row in records(texts)],
-            data=answers,
+            data=answers.assign(model=group.model, aspect=group.aspect, settings=", ".join(group.settings)),
             name=exhibit_name("raw-answers", group.id),
             title=f"What the model said: {group.title}",
             caption=f"The {len(texts):,} commonest of {counted.ngroups:,} different answers, by condition."

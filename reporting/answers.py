@@ -5,7 +5,7 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from .groups import Group
+from .groups import Group, natural_order
 from .results import COLUMNS
 from .style import ANSWER_CONDITIONS
 
@@ -29,7 +29,7 @@ def class_labels(group: Group, answers: pd.DataFrame) -> list[str]:
     """Every label that is true or given, in the aspect's order as far as that is known."""
     declared = str(group.jobs[0].config.get("aspect.labels")).split(",")
     present = {label for column in ("label", *SCORES) for label in answers[column].dropna().unique()}
-    return [label for label in dict.fromkeys([*declared, *sorted(present)]) if label in present]
+    return [label for label in dict.fromkeys([*declared, *sorted(present, key=natural_order)]) if label in present]
 
 
 def confusion(group: Group, answers: pd.DataFrame) -> dict[str, pd.DataFrame]:

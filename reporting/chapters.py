@@ -13,7 +13,8 @@ from .results import Results
 
 def all_chapters(results: Results, groups: Sequence[Group]) -> Iterator[Chapter]:
     """The chapters that have something to show. Each is made when it is asked for."""
-    yield from (chapter for chapter in _own_chapters(groups) if chapter.exhibits)
+    answered = any(len(job.results.answers) for group in groups for job in group.jobs)  # the page lists them
+    yield from (own for own in _own_chapters(groups) if own.exhibits or (own.name == "answers" and answered))
     for chapter in instruments.chapters(results):
         yield replace(chapter, exhibits=[_scoped(exhibit, groups) for exhibit in chapter.exhibits])
     if groups:

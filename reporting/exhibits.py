@@ -31,7 +31,7 @@ class Link:
     job: str
     condition: str | None = None
     score: str = "parsed"
-    """The column of `answers` that the cell scores."""
+    """The column of `answers` that the cell scores, or "invalid" for the answers that name no single label."""
 
 
 @dataclass(frozen=True, kw_only=True)

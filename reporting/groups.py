@@ -79,8 +79,13 @@ class Group:
 
     def curve(self, component: str, baseline: str | None = None) -> pd.DataFrame:
         """A component's pooled rows in order of depth, from the probes or from a baseline."""
-        rows = self.baselines[self.baselines["baseline"] == baseline] if baseline else self.layers
-        return rows[rows["component"] == component].sort_values("layer")
+        return self._curves.get((component, baseline) if baseline else (component,), self._curves[()])
+
+    @cached_property
+    def _curves(self) -> dict[tuple[Hashable, ...], pd.DataFrame]:
+        frames = (self.layers, ["component"]), (self.baselines, ["component", "baseline"])
+        found = {key: rows for frame, keys in frames for key, rows in frame.sort_values("layer").groupby(keys)}
+        return found | {(): self.layers.iloc[:0]}
 
 
 def dotted(*parts: str) -> str:
@@ -98,7 +103,7 @@ def gather(items: Iterable[Item], key: Callable[[Item], Key]) -> dict[Key, list[
 
 def by_setup(groups: Iterable[Group]) -> dict[str, list[Group]]:
     """The groups of each model and settings. They differ in aspect."""
-    return dict(sorted(gather(groups, lambda group: group.setup).items(), key=lambda item: _natural(item[0])))
+    return dict(sorted(gather(groups, lambda group: group.setup).items(), key=lambda item: natural_order(item[0])))
 
 
 def by_model(groups: Iterable[Group]) -> dict[str, dict[str, Group]]:
@@ -114,7 +119,7 @@ def by_model(groups: Iterable[Group]) -> dict[str, dict[str, Group]]:
 def all_rows(panels: Iterable[dict[str, Group]]) -> dict[str, Group]:
     """The row names of any of these panels, each with one of its groups."""
     rows = {name: group for panel in panels for name, group in panel.items()}
-    return dict(sorted(rows.items(), key=lambda item: (aspect_order(item[1].aspect), _natural(item[0]))))
+    return dict(sorted(rows.items(), key=lambda item: (aspect_order(item[1].aspect), natural_order(item[0]))))
 
 
 def by_seed(groups: Sequence[Group]) -> dict[str, list[Job]]:
@@ -162,7 +167,7 @@ def split_groups(results: Results) -> list[Group]:
         )
         for name, jobs in members.items()
     ]
-    return sorted(groups, key=lambda g: (g.model == NO_MODEL, g.model, aspect_order(g.aspect), _natural(g.tag)))
+    return sorted(groups, key=lambda g: (g.model == NO_MODEL, g.model, aspect_order(g.aspect), natural_order(g.tag)))
 
 
 def _tags(settings: list[tuple[str, ...]], numbered: list[tuple[str, ...]]) -> list[str]:
@@ -179,6 +184,6 @@ def _tags(settings: list[tuple[str, ...]], numbered: list[tuple[str, ...]]) -> l
     return [f"settings {numbered.index(own) + 1}" if own in numbered else spelt(own) for own in unusual]
 
 
-def _natural(text: str) -> list[tuple[str, float]]:
+def natural_order(text: str) -> list[tuple[str, float]]:
     """So that per_class=25 comes before per_class=100."""
     return [(words, float(number or -1)) for words, number in re.findall(r"(\D*)(\d+(?:\.\d+)?)?", text)]

@@ -2,6 +2,7 @@
 
 from collections.abc import Iterator
 from dataclasses import dataclass, replace
+from functools import cached_property
 from typing import Any
 
 import numpy as np
@@ -15,7 +16,8 @@ Row = dict[str, Any]
 
 def records(frame: pd.DataFrame) -> list[Row]:
     """A frame's rows as dictionaries."""
-    return [{str(name): value for name, value in row.items()} for row in frame.to_dict("records")]
+    names = list(map(str, frame.columns.tolist()))
+    return [dict(zip(names, row, strict=True)) for row in frame.to_numpy(object).tolist()]
 
 
 @dataclass(frozen=True)
@@ -40,7 +42,7 @@ class Job:
         """The aspect and the model."""
         return f"{self.config['aspect']} · {self.config['model']}"
 
-    @property
+    @cached_property
     def chance(self) -> float:
         """The accuracy of guessing among the real labels; NaN if nothing is scored yet."""
         known = [*self.results.layers["chance"].dropna(), *self.results.vqa["chance"].dropna()]
@@ -53,11 +55,11 @@ class Job:
 
     def peaks(self) -> dict[str, Row]:
         """For each probed component, the first layer with its highest `max_acc`."""
-        scored = {component: self.layers(component).dropna(subset="max_acc") for component in COMPONENTS}
+        scored = [row for row in records(self.results.layers.sort_values("layer")) if pd.notna(row["max_acc"])]
         return {
-            component: records(rows.iloc[[int(rows["max_acc"].argmax())]])[0]
-            for component, rows in scored.items()
-            if len(rows)
+            component: max(rows, key=lambda row: row["max_acc"])
+            for component in COMPONENTS
+            if (rows := [row for row in scored if row["component"] == component])
         }
 
     def conditions(self) -> dict[str, Row]:

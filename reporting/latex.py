@@ -77,7 +77,7 @@ def latex_table(table: Table) -> str:
     else:
         lines = [
             r"% Needs \usepackage{booktabs,graphicx}",
-            *(r"\begin{table*}", r"\centering\small", caption),
+            *(r"\begin{table*}", r"\centering\small", caption, r"\smallskip"),
             r"\resizebox{\ifdim\width>\linewidth\linewidth\else\width\fi}{!}{%",
             *(rf"\begin{{tabular}}{{{columns}}}", *head, *body, r"\bottomrule", r"\end{tabular}}"),
             r"\end{table*}",

@@ -55,8 +55,18 @@ def _draw_group(group: Group) -> Figure:
     shown = [name for name in COMPONENTS if name in {*group.layers["component"], *group.baselines["component"]}]
     panels = sheet.row([COMPONENTS[name] for name in shown], height=1.55, right=LEVEL_ROOM, gap=0.14)
     keys = panels[0]
-    keys.plot([], [], "o-", color="black", markersize=3, linewidth=1.1, label="max_acc, decodable")
-    keys.plot([], [], "o-", color="black", markersize=3, linewidth=1.1, mfc="white", label="max_acc, not shown to be")
+    keys.plot([], [], "o-", color="black", markersize=3, linewidth=1.1, zorder=5, label="max_acc, decodable")
+    keys.plot(
+        [],
+        [],
+        "o-",
+        color="black",
+        markersize=3,
+        linewidth=1.1,
+        zorder=5,
+        mfc="white",
+        label="max_acc, not shown to be",
+    )
     for axes, component in zip(panels, shown, strict=True):
         rows, color = group.curve(component), COMPONENT_COLORS[component]
         x, found = floats(rows["layer"]), rows["verdict"].isin([DECODABLE]).to_numpy()
@@ -84,7 +94,7 @@ def _draw_baseline(axes: Axes, rows: pd.DataFrame, baseline: str) -> None:
         axes.axhspan(scores.low[0], scores.high[0], color=look["color"], alpha=0.2, linewidth=0)
         axes.axhline(scores.value[0], **look)
     else:
-        _band(axes, floats(rows["layer"]), rows, **look)
+        _band(axes, floats(rows["layer"]), rows, markevery=1 + len(rows) // 14, **look)
 
 
 def _band(axes: Axes, x: np.ndarray, rows: pd.DataFrame, **look: Any) -> None:
@@ -109,12 +119,13 @@ def _finish_panels(panels: Sequence[Axes], curves: Sequence[tuple[Group, str]]) 
 
 
 def _draw_levels(axes: Axes, curves: Sequence[tuple[Group, str]]) -> list[tuple[float, str, str]]:
-    """Returns each line's height, name and colour. A floor has its curve's colour, unless curves share it."""
+    """Returns each line's height, name and colour. A line has its curve's colour, unless curves share it."""
     levels = []
     for name, same in gather(curves, lambda curve: percent(curve[0].chance, "")).items():
         if not np.isnan(chance := 100 * same[0][0].chance):
-            axes.axhline(chance, color="black", linestyle=":", linewidth=0.9, zorder=1.6)
-            levels.append((chance, f"chance {name}", "black"))
+            color = same[0][1] if len(same) == 1 < len(curves) else "black"
+            axes.axhline(chance, color=color, linestyle=":", linewidth=0.9, zorder=1.6)
+            levels.append((chance, f"chance {name}", color))
     raised = [(group, color) for group, color in curves if group.floor > group.chance + 5e-4]
     for name, same in gather(raised, lambda curve: percent(curve[0].floor, "")).items():
         floor, color = 100 * same[0][0].floor, same[0][1] if len(same) == 1 else GREY
@@ -151,8 +162,8 @@ def aspect_curves(groups: Sequence[Group]) -> Iterator[Plot]:
                 name=exhibit_name("aspects-by-layer", setup),
                 title=f"Every aspect by layer: {setup}",
                 caption="max_acc with 95% intervals, by the paper's categories, as in its Figures 3 and 5. Dotted "
-                "lines are chance. Pale lines are shortcut floors above chance, in their aspect's colour, or grey "
-                f"if shared. {_ZERO}{seeds_text(pd.concat(group.layers for group in own))}",
+                "lines are chance, and pale lines are shortcut floors above it. Each has its aspect's colour unless "
+                f"several share it. {_ZERO}{seeds_text(pd.concat(group.layers for group in own))}",
                 jobs=job_ids(own),
                 draw=partial(_draw_setup, own),
             )

@@ -91,8 +91,9 @@ def example_figures(groups: Sequence[Group]) -> Iterator[Plot]:
             yield Plot(
                 name=exhibit_name("examples", name),
                 title=f"Test images: {name}",
-                caption="Test images with their labels, as in the paper's Figure 2. In a fixed layout the nodes keep "
-                "their places while all else changes.",
+                caption="Test images with their labels, as in the paper's Figure 2."
+                + " In a fixed layout the nodes keep their places while all else changes."
+                * (jobs[0].config["layout"] not in ("own", "random")),
                 jobs=_ids(jobs),
                 draw=partial(_draw_examples, jobs),
             )
@@ -124,7 +125,9 @@ def patch_figures(groups: Sequence[Group]) -> Iterator[Plot]:
                     name=exhibit_name(f"patches-{component}", name),
                     title=f"{COMPONENTS[component]} by patch: {name}",
                     caption=f"Accuracy at each position of the first test layout, as in the paper's Figure {number}. "
-                    "Outlines are those of one of its diagrams, which share only the places of the nodes. " + _COUNTED,
+                    + "Outlines are those of one of its diagrams, which share only the places of the nodes. "
+                    * (jobs[0].config["layout"] != "own")
+                    + _COUNTED,
                     jobs=_ids(jobs),
                     draw=partial(_draw_patches, jobs, component),
                 )
@@ -240,7 +243,7 @@ def _draw_layer_maps(maps: Sequence[tuple[Job, LayerMap]]) -> Figure:
 
 def _draw_heat(axes: Axes, found: LayerMap) -> None:
     draw_layer_map(axes, found)
-    axes.set_yticks(range(len(found.names)), found.names, size=TICK - 1, parse_math=False)
+    axes.tick_params(axis="y", labelsize=TICK - 1)
     axes.set_xlabel("Layer", size=TICK, labelpad=1)
     axes.title.set_size(TICK)
     axes.spines[:].set(visible=True, color="#c4c8cd")

@@ -26,7 +26,7 @@ from .panels import GREY, SMALL
 from .style import COMPONENTS, category
 
 MAX_WITH_CURVES = 5
-"""Up to this many rows leave room for their curves."""
+"""Up to this many rows, of one or two models, leave room for their curves."""
 HEADROOM = ListedColormap(colormaps["viridis_r"](np.linspace(0.02, 1, 256)))
 NOT_FOUND = "#e6e8eb"
 _UNJUDGED = {"hatch": "//////", "fill": False, "edgecolor": GREY, "linewidth": 0}
@@ -56,15 +56,17 @@ def _draw(groups: Sequence[Group]) -> Figure:
     every = all_rows(panels.values())
     left = max(0.55, row_names(list(every))[1])
     # Two models share a line, and its row names, where they have mostly the same rows.
-    paired = len(panels) > 2 and len(groups) >= 0.75 * len(every) * len(panels) > MAX_WITH_CURVES and left < 1.3
-    with_curves = len(groups) <= MAX_WITH_CURVES
+    paired = len(panels) > 2 and len(groups) >= 0.75 * len(every) * len(panels) and left < 1.3
+    with_curves = len(groups) <= MAX_WITH_CURVES and len(panels) <= 2
     right = LEVEL_ROOM if with_curves else MARGIN
     titles, step = list(panels), 1 + paired
     width = (WIDTH - left - right - 0.2 * paired) / step
     for first in range(0, len(titles), step):
         rows = every if paired else all_rows([panels[titles[first]]])
         names = row_names(list(rows))[0]
-        height = len(rows) * max(0.26 if with_curves else 0.145, LINE * line_count(names) + 0.015)
+        height = len(rows) * max(
+            0.26 if with_curves else 0.2 if len(groups) <= 12 else 0.145, LINE * line_count(names) + 0.015
+        )
         line = titles[first : first + step]
         sheet.top += max(heading(sheet, title, left + n * (width + 0.2), width) for n, title in enumerate(line)) + 0.16
         for number, title in enumerate(line):
@@ -156,7 +158,7 @@ def _add_curves(sheet: Sheet, strips: dict[str, Axes], starts: np.ndarray, panel
         for y, line in enumerate(lines):
             first.plot([-0.045], [y], transform=first.get_yaxis_transform(), clip_on=False, **line | {"label": ""})
         first.tick_params(axis="y", pad=11)
-    return height + 0.08
+    return height + 0.16
 
 
 def _add_keys(sheet: Sheet, groups: Sequence[Group], left: float) -> None:

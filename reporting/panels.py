@@ -57,7 +57,7 @@ def draw_layer_map(axes: Axes, found: LayerMap) -> None:
     axes.imshow(100 * found.accuracy, cmap=_HEAT, vmin=0, vmax=100, aspect="auto", interpolation="nearest")
     ticks = layer_ticks(found.layers)
     axes.set_xticks([found.layers.index(tick) for tick in ticks], map(str, ticks))
-    axes.set_yticks(range(len(found.names)), [n.strip().replace(" ", "\n") for n in found.names], parse_math=False)
+    axes.set_yticks(range(len(found.names)), [name.strip() for name in found.names], parse_math=False)
     axes.set_xlabel("Layer", fontsize=SMALL, labelpad=2)
     axes.tick_params(labelsize=SMALL - 1, length=2, pad=1)
 

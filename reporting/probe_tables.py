@@ -98,10 +98,10 @@ def _baseline_row(group: Group, component: str) -> tuple[Cells, Row]:
         name: peak[name] for name in ("model", "aspect", "component", "peak_layer", "max_acc", "ci_low", "ci_high")
     }
     for baseline, name in BASELINES.items():
-        rows = group.curve(component, baseline).dropna(subset="max_acc")
+        rows = [row for row in records(group.curve(component, baseline)) if pd.notna(row["max_acc"])]
         if baseline == "shuffled":
-            rows = rows[rows["layer"] == peak["peak_layer"]]
-        found = max(records(rows), key=lambda row: row["max_acc"], default=None)
+            rows = [row for row in rows if row["layer"] == peak["peak_layer"]]
+        found = max(rows, key=lambda row: row["max_acc"], default=None)
         cells[name] = estimate(found, "max_acc") + seeds_suffix(found, group) if found else MISSING
         if found:
             numbers |= {f"{baseline}_{column}": found[column] for column in ("layer", "max_acc", "ci_low", "ci_high")}
@@ -113,13 +113,16 @@ def _baseline_row(group: Group, component: str) -> tuple[Cells, Row]:
 
 def _selectivity(group: Group, component: str, layer: int) -> float:
     """Seed by seed, so that a seed without the baseline counts on neither side."""
+
+    def here(rows: pd.DataFrame) -> list[Row]:
+        return [row for row in records(rows) if (row["component"], row["layer"]) == (component, layer)]
+
     differences = [
-        true["max_acc"] - shuffled["max_acc"]
+        true["max_acc"] - other["max_acc"]
         for job in group.jobs
-        for true in records(job.layers(component))
-        if true["layer"] == layer
-        for shuffled in records(job.baseline("shuffled").layers(component))
-        if shuffled["layer"] == layer
+        for true in here(job.results.layers)
+        for other in here(job.results.baselines)
+        if other["baseline"] == "shuffled"
     ]
     return float(pd.Series(differences, dtype=float).mean())
 
@@ -152,7 +155,8 @@ def layer_tables(groups: Sequence[Group]) -> Iterator[Table]:
             name=exhibit_name("layers", group.id),
             title=f"Every layer's numbers: {group.title}",
             caption=f"Accuracy (%) with 95% intervals; chance is {percent(group.chance)} and the floor "
-            f"{percent(group.layers['floor'].max())}. p is corrected for all layers and positions.{seeds_caption([group])}",
+            f"{percent(group.layers['floor'].max())}. p is corrected for all layers and positions."
+            + seeds_caption([group]),
             jobs=job_ids([group]),
             folded=True,
         )
@@ -160,7 +164,7 @@ def layer_tables(groups: Sequence[Group]) -> Iterator[Table]:
 
 def settings_table(groups: Sequence[Group]) -> Iterator[Table]:
     """The key to settings that are too long to stand in a figure."""
-    kinds = gather(groups, lambda group: (group.tag, group.settings))
+    kinds = gather((group for group in groups if group.settings), lambda group: (group.tag, group.settings))
     if all(tag.count("=") >= len(settings) for tag, settings in kinds):
         return
     rows = [

@@ -1,5 +1,6 @@
 """Turning a plot into the bytes of a file. The same results always give the same bytes."""
 
+import base64
 import io
 import re
 import warnings
@@ -9,10 +10,12 @@ from typing import Any
 
 import matplotlib.style
 from matplotlib.figure import Figure
+from PIL import Image
 
 from .exhibits import Plot
 
 PRINT_DPI, SCREEN_DPI = 300, 180
+_FLAT = 0.25  # bytes of PNG per pixel
 _STYLE: dict[Any, Any] = {
     "pdf.fonttype": 42,  # TrueType: publishers refuse Type 3
     "svg.fonttype": "none",
@@ -49,8 +52,18 @@ def screen_svg(plot: Plot) -> tuple[str, tuple[float, float]]:
         figure = plot.draw()
         svg = _save(figure, "svg", SCREEN_DPI, Date=None, Creator=None, Format=None, Type=None).decode()
     width, height = figure.get_size_inches()
-    # XML forbids control characters, and the rest of the white space is indentation.
+    svg = re.sub(r"image/png;base64,\s*([^\"]+)", _smaller_picture, svg[svg.index("<svg") :])
+    # XML forbids control characters, and the spaces after a line break are indentation.
     return re.sub(r"[\x00-\x1f] *", " ", svg), (width, height)
+
+
+def _smaller_picture(found: re.Match[str]) -> str:
+    """Flat cells stay exact as PNG. Diagrams and photographs take a third of the room as WebP."""
+    image = Image.open(io.BytesIO(png := base64.b64decode(found[1])))
+    if len(png) < _FLAT * image.width * image.height:
+        return found[0]
+    image.save(file := io.BytesIO(), "WEBP", quality=80, method=1)
+    return f"image/webp;base64,{base64.b64encode(file.getvalue()).decode()}"
 
 
 def _save(figure: Figure, kind: str, dpi: int, **metadata: str | None) -> bytes:

@@ -16,7 +16,7 @@ from .groups import by_setup, split_groups
 from .rendering import screen_svg
 from .results import Results
 from .tables import layout
-from .viewer import build_viewer, pack_json, rounding_step
+from .viewer import build_viewer, pack_json, rounding_steps
 
 PIXELS_PER_INCH = 146
 
@@ -26,7 +26,7 @@ def render_report(results: Results) -> str:
     groups = split_groups(results)
     ordered = [group for own in by_setup(groups).values() for group in own]
     jobs = [(group, job) for group in ordered for job in group.jobs]
-    step = rounding_step(results)
+    steps = rounding_steps(results)
     page = _environment().get_template("report.html")
     return page.render(
         chapters=list(all_chapters(results, groups)),
@@ -36,9 +36,9 @@ def render_report(results: Results) -> str:
             {"setup": group.setup, "aspect": style.aspect_name(group.aspect), "seed": str(job.seed)}
             for group, job in jobs
         ],
-        first=next((number for number, (group, _) in enumerate(jobs) if group.findings), 0),
-        viewers=[(group, job, viewer) for group, job in jobs if (viewer := build_viewer(job, step))],
-        step=step,
+        first=next((job.id for group, job in jobs if group.findings), jobs[0][1].id if jobs else None),
+        viewers=[(group, job, viewer) for group, job in jobs if (viewer := build_viewer(job, steps))],
+        steps=steps,
         answers=[
             (group, pack_json(answer_columns(group)))
             for group in groups
@@ -47,12 +47,11 @@ def render_report(results: Results) -> str:
     )
 
 
-def _image(plot: Plot) -> dict[str, object]:
-    """An SVG in an `img` can run no script, and its ids cannot meet another's."""
+def _image(plot: Plot, *, packed: bool) -> dict[str, object]:
+    """The attributes of an `img`, in which an SVG can run no script. Only a script can show a packed one."""
     svg, (width, height) = screen_svg(plot)
-    # Base64 would add a third to the pictures inside it, which are in base64 already.
-    source = quote(svg[svg.index("<svg") :], safe=" (),+/:;=")
-    return {"source": source, "width": round(PIXELS_PER_INCH * width), "height": round(PIXELS_PER_INCH * height)}
+    source = {"data-svg": pack_json(svg)} if packed else {"src": f"data:image/svg+xml,{quote(svg, safe=' (),+/:;=')}"}
+    return {"width": round(PIXELS_PER_INCH * width), "height": round(PIXELS_PER_INCH * height), **source}
 
 
 def _split_interval(text: str) -> tuple[str, str]:

@@ -51,10 +51,10 @@ def scenes(job: Job) -> dict[int, Scene]:
 
 def outline(picture: Image.Image, *, opacity: float = 0.66) -> Image.Image:
     """The picture's contours in black on a clear ground. Over a heat map, a fill would pass for a score."""
-    pixels = np.asarray(picture.filter(ImageFilter.BoxBlur(0.3)), dtype=np.int16)
-    step = np.zeros(pixels.shape[:2], dtype=np.int16)
-    step[1:] = np.abs(np.diff(pixels, axis=0)).max(axis=2)
-    step[:, 1:] = np.maximum(step[:, 1:], np.abs(np.diff(pixels, axis=1)).max(axis=2))
+    channels = np.array([np.asarray(band) for band in picture.filter(ImageFilter.BoxBlur(0.3)).split()], np.int16)
+    step = np.zeros(channels.shape[1:], dtype=np.int16)
+    step[1:] = np.abs(np.diff(channels, axis=1)).max(axis=0)
+    step[:, 1:] = np.maximum(step[:, 1:], np.abs(np.diff(channels, axis=2)).max(axis=0))
     # Four levels look smooth and compress well.
     alpha = Image.fromarray((np.minimum(step // 28, 3) * round(85 * opacity)).astype(np.uint8))
     return Image.merge("LA", (Image.new("L", picture.size), alpha))

@@ -17,7 +17,11 @@ from .results import Results
 from .scene import Scene, outline, scenes
 
 NO_SCORE = 255
-_STEPS = {5_000_000: 1, 12_000_000: 2}  # by the most patches that the page may have
+_STEPS = {5_000_000: (1, 1), 12_000_000: (2, 5)}  # by the most patches that the page may have
+_COARSEST = (5, 10)
+
+Steps = tuple[int, int]
+"""The percentage points to which maps of accuracy and of ⊥ are rounded."""
 
 
 @dataclass(frozen=True)
@@ -53,13 +57,13 @@ class Viewer:
     backdrops: dict[int, Backdrop | None]
 
 
-def rounding_step(results: Results) -> int:
-    """The points to which maps are rounded. They are most of a sweep's page, and each doubling saves a bit a patch."""
+def rounding_steps(results: Results) -> Steps:
+    """Maps are most of a sweep's page, and each doubling of a step saves a bit a patch."""
     patches = len(results.positions) + (results.baseline_positions["baseline"] == "no_absent").sum() // 2
-    return next((step for most, step in _STEPS.items() if patches <= most), 5)
+    return next((steps for most, steps in _STEPS.items() if patches <= most), _COARSEST)
 
 
-def build_viewer(job: Job, step: int) -> Viewer | None:
+def build_viewer(job: Job, steps: Steps) -> Viewer | None:
     """The job's viewer, or None if nothing is scored by patch."""
     sources = job, job.baseline("no_absent")
     maps = [
@@ -73,12 +77,12 @@ def build_viewer(job: Job, step: int) -> Viewer | None:
     layouts = scenes(job)
     subsets = sorted({subset for *_, found in maps for subset in found.subsets})
     return Viewer(
-        [_panel(job, source, component, found, layouts, step) for component, source, found in maps],
+        [_panel(job, source, component, found, layouts, steps) for component, source, found in maps],
         {subset: _backdrop(layouts[subset]) if subset in layouts else None for subset in subsets},
     )
 
 
-def _panel(job: Job, source: Job, component: str, maps: PatchMaps, layouts: dict[int, Scene], step: int) -> Panel:
+def _panel(job: Job, source: Job, component: str, maps: PatchMaps, layouts: dict[int, Scene], steps: Steps) -> Panel:
     chance, clear = source.chance, clear_layers(source, component)
     findings = [
         [best_patch(maps, s, layer, layouts.get(s), chance=chance, clear=layer in clear) for s in maps.subsets]
@@ -93,7 +97,7 @@ def _panel(job: Job, source: Job, component: str, maps: PatchMaps, layouts: dict
     }
     peak = job.peaks().get(component)
     opening = maps.layers.index(peak["layer"]) if peak and peak["layer"] in maps.layers else 0
-    packed = pack_json(index), _pack_percents(maps.accuracy, step), _pack_percents(maps.absent_rate, step)
+    packed = pack_json(index), *map(_pack_percents, (maps.accuracy, maps.absent_rate), steps)
     return Panel(component, source is not job, maps.layers, opening, *packed)
 
 

@@ -57,7 +57,10 @@ async function openAnswers(job, condition, score) {
   const box = [...document.querySelectorAll(".confusion")].find((found) => belongs(found, job));
   if (!box) return;
   const answers = await answersOf(box);
-  showAnswers(answers, rowsOf(answers, condition), score, `${box.dataset.title} · ${CONDITIONS[condition] ?? condition}`);
+  const rows = rowsOf(answers, condition);
+  const title = `${box.dataset.title} · ${CONDITIONS[condition] ?? condition}`;
+  if (score !== "invalid") showAnswers(answers, rows, score, title);
+  else showAnswers(answers, rows.filter((row) => answers.columns.parsed[row] < 0), "parsed", `${title} · invalid answers`);
 }
 
 async function startConfusion(box) {
@@ -68,7 +71,7 @@ async function startConfusion(box) {
   table.className = labels.length > MAX_COUNTED ? "dense" : "";
 
   function draw() {
-    const given = score.value === "parsed" ? [...labels, INVALID] : labels;
+    const given = [...labels, INVALID];
     const cells = labels.map(() => given.map(() => []));
     // An invalid answer is -1, which is the last column.
     for (const row of rowsOf(answers, condition.value)) cells[columns.label[row]].at(columns[score.value][row]).push(row);
@@ -79,7 +82,7 @@ async function startConfusion(box) {
         const share = Math.round((100 * rows.length) / (total || 1));
         const pair = `label ${labels[down]}, answer ${given[across]}`;
         const cell = element("td", { className: down === across ? "right" : "", title: `${pair}: ${counted(rows.length)}` });
-        Object.assign(cell.style, { background: HEAT[share], color: share > 65 ? "white" : "" });
+        Object.assign(cell.style, { background: HEAT[share], color: share > 72 ? "white" : "" });
         const title = `${box.dataset.title} · ${condition.selectedOptions[0].text} · ${pair}`;
         const onclick = () => showAnswers(answers, rows, score.value, title);
         if (rows.length) cell.append(element("button", { textContent: counted(rows.length), onclick }));

@@ -19,6 +19,8 @@ function choose(number) {
     exhibit.hidden = !belongs(exhibit, number);
     if (exhibit.hidden || exhibit.started) continue;
     exhibit.started = true;
+    const image = exhibit.querySelector("[data-svg]");
+    if (image) unpack(image.dataset.svg).then((svg) => (image.src = `data:image/svg+xml,${encodeURIComponent(svg)}`));
     if (exhibit.matches(".viewer")) startViewer(exhibit);
     if (exhibit.matches(".confusion")) startConfusion(exhibit);
   }
@@ -47,4 +49,4 @@ document.addEventListener("click", (event) => {
 });
 
 chooser.hidden = JOBS.length < 2;
-if (JOBS.length) choose({{ first }});
+if (JOBS.length) choose({{ numbers.get(first, 0) }});

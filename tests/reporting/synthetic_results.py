@@ -2,6 +2,7 @@
 
 import io
 import json
+import re
 from dataclasses import replace
 from functools import cache
 
@@ -214,7 +215,7 @@ def as_frames(rows, ids):
         frames[name] = frame.reindex(columns=list(dict.fromkeys([*ID_COLUMNS, *COLUMNS[name], *frame])))
         if name.endswith("positions"):
             frames[name] = frames[name].astype({"row": "Int16", "col": "Int16", "token": "str", "region": "str"})
-    return frames
+    return {name: frame for name, frame in frames.items() if len(frame)}
 
 
 def combine(*jobs):
@@ -245,9 +246,9 @@ def too_small(aspect="edge_style"):
     return replace(job, layers=job.layers.assign(verdict="not enough data", p_value=np.nan))
 
 
-def own_images(classes=128, aspect="birds"):
+def own_images(classes=128, aspect="birds", **options):
     """A user's pictures, with many uneven classes."""
-    job = make_job(aspect, layout="own", layouts=1, conditions=("clean",), config={"data.manifest": f"/{aspect}.csv"})
+    job = make_job(aspect, layout="own", layouts=1, conditions=("clean",), **options)
     rng, labels = np.random.default_rng(0), np.array([f"class {number}" for number in range(classes)])
     true = np.repeat(labels, 1 + np.arange(classes) % 5)
     said = np.where(rng.random(len(true)) < 0.6, true, rng.choice(labels, len(true)))
@@ -264,9 +265,9 @@ def audit_only(aspect="in_degree"):
     return replace(job, **as_frames({"audit": [audit]}, ids))
 
 
-def hostile(text):
+def hostile(text, **options):
     """A job with this text wherever a user or a model can put some."""
-    job = with_note(make_job(text, model=text, config={"prompt": text}), "control", text, applicable=False)
+    job = with_note(make_job(text, model=text, config={"prompt": text}, **options), "control", text, applicable=False)
     return replace(
         job,
         positions=job.positions.replace({"token": {" A": text}}),
@@ -296,7 +297,7 @@ PAPER_ASPECTS = {
     "node_count": (0.2, 0.9, 0.85),
     "edge_count": (0.2, 0.7, 0.6),
 }
-LONG_QUESTION = ["What", " is", " the", " direction", " of", " the", " edge", " between", " node", " A", " and", " node", " B", "?", "<answer>"]
+LONG_QUESTION = re.findall(r" ?[\w<>]+|\?", "What is the direction of the edge between node A and node B?<answer>")
 PHRASES = ["{}.", "Answer: {}", "The answer is **{}**.", "Looking at the diagram, with its {n} arrows, I would say {}."]
 
 
@@ -365,7 +366,7 @@ def paper_job(model, aspect, *, seed=0, baselines=False):
             if name in ("", "no_absent"):
                 table = noisy_positions(rng, component, side, curve, examples, images)
                 rows["baseline_positions" if name else "positions"].append(
-                    table.assign(baseline=name) if name else table
+                    table.assign(baseline=name, absent_rate=0.0) if name else table
                 )
     rows["nulls"] = null_rows(rows["layers"] + rows["baselines"])
     rows |= {name: pd.concat(rows[name]) for name in ("positions", "baseline_positions") if rows[name]}

@@ -54,8 +54,8 @@ def test_ties_name_a_node_only_if_all_lie_at_it():
     assert (everywhere.headline, everywhere.cells) == ("400 patches tie at 90.0%", [])
 
 
-def test_a_layer_is_clear_only_if_its_whole_interval_beats_chance():
-    (weak,), (strong,) = split_jobs(make_job(signal=0.13)), split_jobs(make_job())
+def test_a_layer_is_clear_only_if_it_is_decodable():
+    (weak,), (strong,) = split_jobs(make_job(signal=0.2)), split_jobs(make_job())
     assert weak.peaks()["vision"]["max_acc"] > CHANCE
     assert (clear_layers(weak, "vision"), clear_layers(strong, "vision")) == (set(), {1, 2, 3})
 

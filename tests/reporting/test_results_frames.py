@@ -2,14 +2,15 @@ import subprocess
 import sys
 
 import pytest
-from synthetic_results import combine, make_job
+from synthetic_results import audit_only, combine, make_job
 
-from diagram_probe.reporting.job import split_jobs
+from diagram_probe.reporting.groups import split_groups
 from diagram_probe.reporting.results import COLUMNS
+from diagram_probe.reporting.settings import differing_settings
 
 
 def settings(*jobs):
-    return [job.settings for job in split_jobs(combine(*jobs))]
+    return differing_settings(combine(*jobs).jobs)
 
 
 def bare(*args, **kwargs):
@@ -47,9 +48,35 @@ def test_jobs_that_look_alike_are_told_apart_by_id():
     assert first != second
 
 
-def test_the_table_and_the_report_load_no_heavy_library():
+def test_what_follows_from_another_setting_is_not_listed():
+    other = bare(config={"diagram.targets": "C,D", "aspect.question": "And C?"})
+    assert settings(bare(config={"diagram.targets": "A,B"}), other) == [
+        ("diagram.targets=A,B",),
+        ("diagram.targets=C,D",),
+    ]
+    assert settings(bare(), bare("birds", config={"data.manifest": "birds.csv"})) == [(), ()]
+
+
+def test_only_seeds_share_a_group_and_every_other_setting_is_named():
+    jobs = [bare(seed=1), bare(), bare(config={"data.per_class": 25}), audit_only()]
+    groups = split_groups(combine(*jobs))
+    assert [(group.setup, [job.seed for job in group.jobs]) for group in groups] == [
+        ("smolvlm · per_class=25", [0]),
+        ("smolvlm · per_class=100", [0, 1]),
+        ("no model", [0]),
+    ]
+
+
+def test_long_settings_still_tell_groups_apart():
+    templates = ["x" * 60, "x" * 60, "x" * 60, "x" * 60 + "y", "x" * 60 + "z"]
+    aspects = ["node_color", "node_shape", "in_degree", "node_color", "node_color"]
+    jobs = [bare(aspect, config={"prompt.template": text}) for aspect, text in zip(aspects, templates, strict=True)]
+    assert [group.tag for group in split_groups(combine(*jobs))] == ["", "settings 1", "settings 2", "", ""]
+
+
+def test_the_terminal_table_loads_no_heavy_library():
     code = (
-        "import sys, diagram_probe.reporting.terminal, diagram_probe.reporting.report;"
+        "import sys, diagram_probe.reporting.terminal;"
         "sys.exit(', '.join({'matplotlib', 'torch', 'hydra'} & set(sys.modules)) or None)"
     )
     subprocess.run([sys.executable, "-c", code], check=True)

@@ -1,7 +1,7 @@
 import io
 
 from rich.console import Console
-from synthetic_results import combine, hostile, make_job, no_results, with_note
+from synthetic_results import audit_only, combine, doubtful, hostile, make_job, no_results, too_small, with_note
 
 from diagram_probe.reporting.terminal import summary_table
 
@@ -12,38 +12,40 @@ def printed(results):
     return console.file.getvalue()
 
 
-def line(text, start):
-    return next(line.split() for line in text.splitlines() if line.strip().startswith(start))
+def lines(text, word):
+    return [" ".join(line.split()) for line in text.splitlines() if word in line]
 
 
 def test_values_equal_the_frames():
     results = make_job()
-    text, vqa = printed(results), results.vqa.set_index("condition").loc[["clean", "patched", "control"]]
-    parsed, calibrated = ([f"{100 * x:.1f}" for x in vqa[column]] for column in ("accuracy", "calibrated"))
-    assert line(text, "node_color") == ["node_color", "12.5", "80.0", "74.4", "68.8", "parsed", *parsed]
-    assert line(text, "smolvlm") == ["smolvlm", "L2", "L1", "L1", "calib.", *calibrated]
+    text, vqa = printed(results), results.vqa.set_index("condition")
+    assert lines(text, "vision") == ["node_color 12.5 vision 80.0 [73.6, 85.6] 2 from layer 1"]
+    assert lines(text, "lm_image") == ["smolvlm 20.0 lm_image 74.4 [68.4, 79.6] 1 from layer 1"]
+    scores = [*vqa.loc["clean", ["accuracy", "ci_low", "ci_high"]], *vqa.loc[["patched", "control"], "accuracy"]]
+    expected = "node_color 12.5 parsed {:.1f} [{:.1f}, {:.1f}] {:.1f} {:.1f}".format(*(100 * x for x in scores))
+    assert lines(text, "parsed") == [expected]
 
 
-def test_long_settings_cut_no_number():
-    jobs = [make_job(config={"model.checkpoint": f"/{name * 90}"}) for name in "xy"]
-    text = printed(combine(*jobs))
+def test_each_verdict_reads_differently_and_long_settings_cut_no_number():
+    long = make_job(config={"model.checkpoint": f"/{'x' * 90}"})
+    text = printed(combine(long, doubtful(), too_small()))
+    assert [line.split("] 2 ")[1] for line in lines(text, "vision")] == ["from layer 1", "no", "not enough data"]
     assert "…" not in text
-    assert line(text, "node_color") == line(printed(jobs[0]), "node_color")
 
 
 def test_not_run_differs_from_not_applicable():
-    results = make_job(sizes={"lm_text": (3, None)}, conditions=("clean", "patched"))
-    text = printed(with_note(results, "patched", "every position is a target", applicable=False))
-    cells = line(text, "node_color")
-    assert (cells[2:5], cells[-2:]) == (["–", "–", "80.0"], ["N/A", "–"])
+    jobs = [make_job(aspect, sizes={}, conditions=c) for aspect, c in [("a", ["clean"]), ("b", ["clean", "patched"])]]
+    text = printed(with_note(combine(*jobs), "patched", "every position is a target", applicable=False))
+    assert [line.split()[-1] for line in lines(text, "parsed")] == ["–", "N/A"]
     assert "(1) every position is a target" in text
 
 
 def test_markup_and_escape_codes_stay_text():
     text = printed(hostile("[red]x[/b]\x1b[2J"))
-    assert text.count("[red]x[/b]") == 3
+    assert text.count("[red]x[/b]") == 5
     assert "\x1b" not in text
 
 
-def test_no_jobs_give_a_table_without_rows():
-    assert summary_table(no_results()).row_count == 0
+def test_an_audit_shows_its_floor_and_no_jobs_show_nothing():
+    assert lines(printed(audit_only()), "in_degree") == ["in_degree 0 20.0 61.0 degrees yes 0"]
+    assert not printed(no_results()).strip()
