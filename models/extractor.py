@@ -1,7 +1,7 @@
 """Hidden states of a whole set of images, one layer at a time."""
 
 from collections.abc import Callable, Collection, Iterator, Sequence
-from contextlib import nullcontext
+from contextlib import ExitStack
 from dataclasses import dataclass
 from functools import partial
 from typing import Any
@@ -17,6 +17,7 @@ from .adapter import Adapter
 from .attention import fast_attention
 from .batching import Batcher
 from .blocks import BlockStack
+from .fused_mlp import fused_mlp
 from .language import LanguageStack
 from .prompts import Prompt
 
@@ -51,12 +52,12 @@ class Extraction:
         *,
         allocate: Allocate = _allocate_in_memory,
         advance: Callable[[str, int], None] = lambda stack, images: None,
-        stock_attention: bool = False,
+        stock_kernels: bool = False,
     ) -> None:
         self._adapter, self._processor, self._batcher = adapter, processor, batcher
         self._images, self._allocate, self._advance = images, allocate, advance
         self._device = adapter.network.device
-        self._attention = nullcontext if stock_attention else fast_attention
+        self._stock_kernels = stock_kernels
         self._projector_inputs: dict[int, Tensor] = {}
 
     @property
@@ -103,7 +104,10 @@ class Extraction:
             adapter.network.get_image_features(**{name: inputs[name] for name in names if name in inputs})
 
         def step(block: int, rows: slice) -> Tensor:
-            with self._attention(adapter.vision_config):
+            with ExitStack() as kernels:
+                if not self._stock_kernels:
+                    kernels.enter_context(fast_attention(adapter.vision_config))
+                    kernels.enter_context(fused_mlp(adapter.vision_blocks[block]))
                 return stack.run(block, hidden[rows].to(self._device)[:, to_native])[:, to_raster]
 
         stack = BlockStack(adapter.vision_blocks, enter)

@@ -47,7 +47,7 @@ def _answer_logits(model: Vlm, prompt: Prompt, patches: list[Tensor]) -> Tensor:
 
 def _check_logits(model: Vlm, prompt: Prompt, image: Image.Image) -> tuple[list[Tensor], Tensor]:
     adapter, network = model.adapter, model.adapter.network
-    extraction = model.extract([image], stock_attention=True)
+    extraction = model.extract([image], stock_kernels=True)
     *_, last = extraction.layers(prompt, ["lm_text"], keep_projector_inputs=True)
     patches = extraction.streams
     answering = _answer_logits(model, prompt, patches)

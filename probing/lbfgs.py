@@ -1,6 +1,5 @@
 """Preconditioned L-BFGS for a batch of independent convex problems."""
 
-from collections import deque
 from collections.abc import Callable
 from dataclasses import dataclass
 
@@ -35,10 +34,10 @@ def minimise(evaluate: Callable[[Point], Evaluation], start: Point, tolerance: f
     point, current = start, evaluate(start)
     value, gradient, precondition = current.value[:, None, None], current.gradient, current.precondition
     active = active[:, None, None]
-    history: deque[tuple[Point, Point, Tensor]] = deque(maxlen=HISTORY)
+    history = _History(start)
     step, scale = torch.ones_like(start[:, :1, :1]), torch.ones_like(start[:, :1, :1])
     for _ in range(MAX_EVALUATIONS):
-        direction = -_inverse_hessian_times(gradient, history, precondition, scale)
+        direction = -history.inverse_hessian_times(gradient, precondition, scale)
         slope = _dot(gradient, direction)
         # A step that keeps shrinking has met the rounding error of the objective.
         active = active & (-slope / 2 > tolerance * value) & (step > SMALLEST_STEP)
@@ -54,7 +53,7 @@ def minimise(evaluate: Callable[[Point], Evaluation], start: Point, tolerance: f
         useful = curvature > 0
         if useful.any():
             precondition = trial.precondition
-            history.append((moved, gradient_change, curvature.reciprocal().where(useful, 0)))
+            history.add(moved * useful, gradient_change * useful)
             scale = (curvature / _dot(gradient_change, precondition(gradient_change))).where(useful, scale)
         point = point + moved.where(accepted, 0)
         value, gradient = value + change.where(accepted, 0), trial.gradient.where(accepted, gradient)
@@ -63,17 +62,36 @@ def minimise(evaluate: Callable[[Point], Evaluation], start: Point, tolerance: f
     raise FloatingPointError(f"the probe did not converge in {MAX_EVALUATIONS} passes: use a larger l2")
 
 
-def _inverse_hessian_times(
-    vector: Point,
-    history: deque[tuple[Point, Point, Tensor]],
-    precondition: Callable[[Point], Point],
-    scale: Tensor,
-) -> Point:
-    shares = []
-    for moved, gradient_change, inverse_curvature in reversed(history):
-        shares.append(inverse_curvature * _dot(moved, vector))
-        vector = vector.addcmul(gradient_change, shares[-1], value=-1)
-    vector = scale * precondition(vector)
-    for (moved, gradient_change, inverse_curvature), share in zip(history, reversed(shares), strict=True):
-        vector = vector.addcmul(moved, share - inverse_curvature * _dot(gradient_change, vector))
-    return vector
+class _History:
+    """The last steps and the changes of the gradient that they made.
+
+    The usual two loops over them are triangular solves, which take a few large operations in place of many small ones.
+    """
+
+    def __init__(self, like: Point) -> None:
+        self._steps, self._changes = like.new_zeros(2, len(like), HISTORY, like[0].numel())
+        self._products = like.new_zeros(len(like), HISTORY, HISTORY)  # of each step with the changes from it on
+        self._added = 0
+
+    def add(self, step: Point, change: Point) -> None:
+        """A problem whose step is zero learns nothing."""
+        slot, self._added = self._added % HISTORY, self._added + 1
+        self._steps[:, slot], self._changes[:, slot] = step.flatten(1), change.flatten(1)
+        self._products[:, :, slot] = (change.flatten(1)[:, None] @ self._steps.mT)[:, 0]
+
+    def inverse_hessian_times(self, vector: Point, precondition: Callable[[Point], Point], scale: Tensor) -> Point:
+        oldest = self._added % HISTORY
+        products = self._products.roll((-oldest, -oldest), (1, 2))
+        curvatures = products.diagonal(dim1=1, dim2=2)
+        curvatures += curvatures == 0
+
+        def solve(matrix: Tensor, right: Tensor, *, upper: bool) -> Tensor:
+            return torch.linalg.solve_triangular(matrix, right.roll(-oldest, 2), upper=upper, left=False).roll(
+                oldest, 2
+            )
+
+        flat = vector.flatten(1)[:, None]
+        shares = solve(products.mT, flat @ self._steps.mT, upper=False)
+        flat = (scale * precondition((flat - shares @ self._changes).view_as(vector))).flatten(1)[:, None]
+        weights = solve(products, curvatures.roll(oldest, 1)[:, None] * shares - flat @ self._changes.mT, upper=True)
+        return (flat + weights @ self._steps).view_as(vector)

@@ -4,6 +4,8 @@ Loops over chunks write into tensors made beforehand. Small results kept between
 fragment the heap, and memory would grow by a chunk each time round.
 """
 
+from functools import cached_property
+
 import torch
 from jaxtyping import Bool, Float
 from torch import Tensor
@@ -13,14 +15,15 @@ from .lbfgs import Evaluation, Point
 from .probe import Examples, Probe
 
 COVARIANCE_ROWS_PER_FEATURE = 24
-HALF_PRECISION_ROWS = 50_000  # enough rows for bfloat16's rounding to average out
+MAX_PROJECTED_VALUES = 2**27
+HALF_PRECISION_ROWS = 2**15  # enough rows for bfloat16's rounding to average out
 
 
 class LogisticObjective:
     """Mean cross-entropy + l2 / 2 × the squared weights, on standardised features.
 
     A point holds the weights in the eigenbasis of the feature covariance, then the bias. The Hessian is
-    nearly diagonal there, and the states themselves are never copied or transformed.
+    nearly diagonal there, and large states are never copied or transformed.
     """
 
     def __init__(self, examples: Examples) -> None:
@@ -54,11 +57,19 @@ class LogisticObjective:
     def logits(self, point: Point, images: Tensor) -> Float[Tensor, "probes classes images positions"]:
         kernel = self._kernel(point)
         logits = point.new_empty(*point.shape[:2], len(images), self.positions)
-        for rows, x in self.examples.chunks(images):
+        for rows, x in kernel.examples.chunks(images):
             logits[:, :, rows] = kernel.logits(x).unflatten(2, (-1, self.positions))
         return logits
 
+    @cached_property
+    def projected(self) -> Examples:
+        """The standardised rows, on the axes of a point."""
+        rows = (self.examples.x[:, :, 0].to(self.examples.device).float() - self.mean) @ self.basis
+        return Examples(rows[:, :, None], self.examples.y, self.examples.classes)
+
     def _kernel(self, point: Point) -> "_Kernel":
+        if self.positions == 1 and self.examples.x.numel() <= MAX_PROJECTED_VALUES:
+            return _ProjectedKernel(self, point[..., :-1], point[..., -1:])
         kind = _HalfKernel if self.half_precision else _Kernel
         return kind(self, point[..., :-1] @ self.basis.mT, point[..., -1:])
 
@@ -69,9 +80,9 @@ class LogisticObjective:
         share = training / (training.sum() * self.positions)
         losses = point.new_empty(probes, len(share))
         gradient, bias_gradient, co_occurrence = (
-            point.new_zeros(probes, classes, size) for size in (self.mean.shape[-1], 1, classes)
+            point.new_zeros(probes, classes, size) for size in (kernel.examples.x.shape[-1], 1, classes)
         )
-        for images, x in self.examples.chunks():
+        for images, x in kernel.examples.chunks():
             log_probs = kernel.logits(x).log_softmax(1).unflatten(2, (-1, self.positions))
             target = self.one_hot[:, images]
             losses[:, images] = -(log_probs.sum(3) * target).sum(1)
@@ -90,7 +101,7 @@ class LogisticObjective:
         diagonal = curvatures.clamp_min(1e-6)[..., None] * self.variances + penalty
         return Evaluation(
             value=value,
-            gradient=torch.cat([gradient @ self.basis, bias_gradient], 2) + penalty * point,
+            gradient=torch.cat([kernel.on_axes(gradient), bias_gradient], 2) + penalty * point,
             precondition=lambda vector: axes @ (axes.mT @ vector / diagonal),
         )
 
@@ -99,7 +110,7 @@ class _Kernel:
     """A chunk's two products, in float32."""
 
     def __init__(self, objective: LogisticObjective, weight: Tensor, bias: Tensor) -> None:
-        self.objective, self.weight, self.bias = objective, weight, bias
+        self.objective, self.examples, self.weight, self.bias = objective, objective.examples, weight, bias
 
     def logits(self, x: Tensor) -> Float[Tensor, "probes classes rows"]:
         self.x = x.to(torch.float32, copy=True).sub_(self.objective.mean)
@@ -107,6 +118,24 @@ class _Kernel:
 
     def gradient(self, error: Float[Tensor, "probes classes images positions"], images: slice) -> Tensor:
         return error.flatten(2) @ self.x
+
+    def on_axes(self, gradient: Tensor) -> Tensor:
+        return gradient @ self.objective.basis
+
+
+class _ProjectedKernel(_Kernel):
+    """For few rows, where changing the basis at every pass would cost more than the pass."""
+
+    def __init__(self, objective: LogisticObjective, weight: Tensor, bias: Tensor) -> None:
+        super().__init__(objective, weight.contiguous(), bias)
+        self.examples = objective.projected
+
+    def logits(self, x: Tensor) -> Tensor:
+        self.x = x
+        return torch.baddbmm(self.bias, self.weight, x.mT)
+
+    def on_axes(self, gradient: Tensor) -> Tensor:
+        return gradient
 
 
 class _HalfKernel(_Kernel):

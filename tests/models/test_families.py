@@ -5,7 +5,7 @@ import pytest
 import torch
 from random_models import BUILDERS
 
-from diagram_probe.models import attention, prompts
+from diagram_probe.models import attention, fused_mlp, prompts
 from diagram_probe.models.adapter import Adapter
 from diagram_probe.models.families.gemma3 import Gemma3
 from diagram_probe.models.families.llava import Llava
@@ -220,11 +220,13 @@ def test_checks_fail_with_their_trap_put_back(loaded, trap, monkeypatch):
 
 
 @pytest.mark.parametrize("family", BUILDERS)
-def test_tiled_attention_is_as_close_to_float32_as_the_stock_kernel(loaded, tiny, family, monkeypatch):
+def test_the_cpu_kernels_are_as_close_to_float32_as_the_stock_ones(loaded, tiny, family, monkeypatch):
     pair, _ = loaded(family)
     (exact, *_) = pair.ours.projector_inputs(pair.images)
     model = checks.dp.load_model(tiny(family), dtype="bfloat16", device="cpu", image_size=pair.ours.image_size)
-    (stock, *_) = model.projector_inputs(pair.images)
+    with monkeypatch.context() as stock_mlp:
+        stock_mlp.setattr(fused_mlp, "_suits", lambda weight: False)
+        (stock, *_) = model.projector_inputs(pair.images)
     monkeypatch.setattr(attention, "MIN_LENGTH", 1)
     (tiled, *_) = model.projector_inputs(pair.images)
     assert not torch.equal(tiled, stock)
