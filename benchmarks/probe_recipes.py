@@ -44,7 +44,10 @@ def main() -> None:
             subsets = zip(test[component].chunk(args.layouts), labels.chunk(args.layouts), strict=True)
             best = max_accuracy(
                 [
-                    (outcomes(encode(probe.logits(x).numpy(), labels=int(y.max())), truth.numpy()).correct, truth.numpy())
+                    (
+                        outcomes(encode(probe.logits(x).numpy(), labels=int(y.max())), truth.numpy()).correct,
+                        truth.numpy(),
+                    )
                     for x, truth in subsets
                 ]
             )

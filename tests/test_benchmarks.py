@@ -6,7 +6,6 @@ from importlib.util import find_spec
 import pytest
 import torch
 
-import diagram_probe as dp
 from diagram_probe.benchmarks import architectures, conditions, end_to_end, gpu, run
 from diagram_probe.benchmarks.bench import Bench, Settings
 from diagram_probe.data_gen import Question
@@ -54,12 +53,8 @@ def test_a_whole_job_agrees_with_the_peers(bench):
 
 
 @needs_nnsight
-def test_patching_agrees_with_its_peer(bench, monkeypatch, tmp_path):
-    built = architectures.build("smolvlm", "cpu", torch.float32, tiny=True)  # its colours are one token each
-    built.adapter.network.save_pretrained(tmp_path)
-    built.processor.save_pretrained(tmp_path)
-    model = dp.load_model(tmp_path, dtype="float32", device="cpu")
-    monkeypatch.setattr(dp, "load_model", lambda *args, **options: model)
+def test_patching_agrees_with_its_peer(bench):
+    pytest.importorskip("nnsight")
     assert_agreement(run.ROWS["patching"](bench))
 
 
