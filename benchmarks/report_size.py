@@ -1,7 +1,7 @@
 """The CPU time and size of the report, for one job and for the paper's 44.
 
 The results are made up, but have the rows of real ones: each model's depths and grids, five layouts, and 100 images
-of each class. The time is that of the page and the summary figure, from frames in memory. It needs about 6 GB.
+of each class. The time is that of the page and the summary figure, from frames in memory.
 """
 
 import argparse

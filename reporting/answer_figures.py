@@ -2,6 +2,7 @@
 
 from collections.abc import Callable, Iterator, Sequence
 from functools import partial
+from typing import Any
 
 import numpy as np
 import pandas as pd
@@ -21,7 +22,7 @@ from .instruments.sheet import AXIS_ROOM, MARGIN, TICK, WIDTH, Sheet, row_names,
 from .panels import GREY, heat_scale
 from .published import published_for
 from .results import COLUMNS
-from .style import ANSWER_CONDITIONS, printable
+from .style import condition_name, printable
 
 _COLUMNS = 4
 _MAX_NAMED, _MAX_COUNTED = 40, 10  # classes whose names, and whose counts, have room in a confusion matrix
@@ -94,8 +95,8 @@ def _draw_accuracy(axes: Axes, rows: Rows) -> None:
         marks.draw_dots(axes, y, Scores.percent(blank, "accuracy"), Series("Blank image, parsed", GREY, "x"))
     published = np.array([_published_accuracy(group) if group else np.nan for group in rows])
     if not np.isnan(published).all():
-        look = {"color": "black", "mfc": "none", "markersize": 4, "markeredgewidth": 0.6, "zorder": 4}
-        axes.plot(published, y - 0.18, "D", label="Published, on other diagrams", **look)  # type: ignore[arg-type]
+        look: dict[str, Any] = {"color": "black", "mfc": "none", "markersize": 4, "markeredgewidth": 0.6, "zorder": 4}
+        axes.plot(published, y - 0.18, "D", label="Published, on other diagrams", **look)
     marks.draw_row_references(axes, pd.DataFrame({"chance": [group.chance if group else np.nan for group in rows]}), y)
     marks.dot_accuracy_axis(axes)
 
@@ -141,7 +142,7 @@ def _draw_confusion(group: Group) -> Figure:
     for start in range(0, len(conditions), columns):
         line = conditions[start : start + columns]
         right = WIDTH - left - columns * side - 0.15 * (columns - 1)
-        titles = [ANSWER_CONDITIONS.get(name, name) for name in line]
+        titles = [condition_name(name) for name in line]
         panels = sheet.row(
             titles, height=0.9 * side, left=left, right=right, gap=0.15, below=room + 0.3, columns=columns
         )

@@ -11,7 +11,17 @@ from .instruments.groups import exhibit_name
 from .job import Row, records
 from .probe_tables import named_rows, seeds_caption, seeds_cell, seeds_suffix
 from .published import provenance, published_for
-from .style import ANSWER_CONDITIONS, CONDITIONS, MISSING, NOT_APPLICABLE, aspect_name, count_text, estimate, percent
+from .style import (
+    ANSWER_CONDITIONS,
+    CONDITIONS,
+    MISSING,
+    NOT_APPLICABLE,
+    aspect_name,
+    condition_name,
+    count_text,
+    estimate,
+    percent,
+)
 from .tables import Cell, Cells, tabulate
 
 _SHOWN = {"calibrated": "calibrated", "forced_choice": "forced_choice", "invalid_rate": "invalid"}
@@ -35,8 +45,8 @@ def _notes(groups: Sequence[Group], conditions: Sequence[str]) -> str:
     noted = [
         (row["note"], aspect_name(group.aspect), ANSWER_CONDITIONS[name].lower())
         for group in groups
-        for name in conditions
-        if (row := group.conditions.get(name)) and pd.notna(row["note"]) and row["note"]
+        for name, row in group.conditions.items()
+        if name in conditions and pd.notna(row["note"]) and row["note"]
     ]
     sentences = []
     for note, own in gather(noted, lambda found: found[0]).items():
@@ -219,7 +229,7 @@ def condition_tables(groups: Sequence[Group]) -> Iterator[Table]:
             continue
         rows: list[Cells] = [
             {
-                "Condition": ANSWER_CONDITIONS.get(name, name),
+                "Condition": condition_name(name),
                 "Images": count_text(row["images"]),
                 **{heading: _cell(group, name, score) for heading, score in scores.items()},
                 **{
@@ -260,7 +270,7 @@ def raw_tables(groups: Sequence[Group]) -> Iterator[Table]:
             if len(texts) < counted.ngroups
             else "Every different answer, by condition.",
         )
-        cells = [
+        cells: list[Row] = [
             {"condition": condition, "label": label, "answer": answer, "images": count}
             for condition, table in confusion(group, answers).items()
             for label, counts in zip(table.index, table.to_numpy().tolist(), strict=True)
@@ -269,8 +279,12 @@ def raw_tables(groups: Sequence[Group]) -> Iterator[Table]:
         ]
         yield tabulate(
             [
-                {"Condition": ANSWER_CONDITIONS.get(row["condition"], row["condition"]), "Label": row["label"]}
-                | {"Answer": row["answer"], "Images": count_text(row["images"])}
+                {
+                    "Condition": condition_name(row["condition"]),
+                    "Label": row["label"],
+                    "Answer": row["answer"],
+                    "Images": count_text(row["images"]),
+                }
                 for row in cells
             ],
             data=pd.DataFrame(cells),
@@ -282,7 +296,7 @@ def raw_tables(groups: Sequence[Group]) -> Iterator[Table]:
 
 def _text_row(row: Row) -> Cells:
     return {
-        "Condition": ANSWER_CONDITIONS.get(row["condition"], row["condition"]),
+        "Condition": condition_name(row["condition"]),
         "Answer": f"“{row['text']}”",
         "Parsed as": INVALID if pd.isna(row["parsed"]) else row["parsed"],
         "Images": count_text(row["images"]),

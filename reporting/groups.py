@@ -124,7 +124,7 @@ def all_rows(panels: Iterable[dict[str, Group]]) -> dict[str, Group]:
 
 def by_seed(groups: Sequence[Group]) -> dict[str, list[Job]]:
     """The jobs of each setup and seed, for what cannot be pooled: each seed has its own layouts."""
-    found = {}
+    found: dict[str, list[Job]] = {}
     for setup, own in by_setup(groups).items():
         seeds = gather((job for group in own for job in group.jobs), lambda job: job.seed)
         found |= {dotted(setup, f"seed {seed}" * (len(seeds) > 1)): seeds[seed] for seed in sorted(seeds)}

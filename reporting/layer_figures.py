@@ -88,7 +88,11 @@ def _draw_group(group: Group) -> Figure:
 def _draw_baseline(axes: Axes, rows: pd.DataFrame, baseline: str) -> None:
     if rows.empty:
         return
-    look = _BASELINE_LOOKS[baseline] | {"label": BASELINES[baseline], "linewidth": 0.8, "markersize": 2.2}
+    look: dict[str, Any] = _BASELINE_LOOKS[baseline] | {
+        "label": BASELINES[baseline],
+        "linewidth": 0.8,
+        "markersize": 2.2,
+    }
     if baseline == "pixels":  # pixels have no layers
         scores = Scores.percent(rows, "max_acc")
         axes.axhspan(scores.low[0], scores.high[0], color=look["color"], alpha=0.2, linewidth=0)
@@ -146,6 +150,8 @@ def _name_levels(axes: Axes, levels: Sequence[tuple[float, str, str]], *, apart:
 def draw_aspects(panels: Mapping[str, Axes], groups: Mapping[str, Group]) -> list[dict[str, Any]]:
     """A few groups' curves in each component's panel. Returns how each group looks."""
     looks = [_look(number) for number in range(len(groups))]
+    if len(looks) == 1:
+        looks[0]["marker"] = ""  # markers only tell curves apart
     for component, axes in panels.items():
         for group, look in zip(groups.values(), looks, strict=True):
             rows = group.curve(component)
@@ -201,7 +207,7 @@ def _row_legend(axes: Axes, title: str, looks: Mapping[str, dict[str, Any]]) -> 
         columnspacing=1.2,
         handletextpad=0.5,
     )
-    legend.get_texts()[0].set_style("italic")
+    legend.get_texts()[0].set_fontstyle("italic")
 
 
 def side_by_side(groups: Sequence[Group]) -> Iterator[Plot]:

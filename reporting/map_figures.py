@@ -184,8 +184,8 @@ def layer_map_exhibits(groups: Sequence[Group], components: Sequence[str]) -> It
         for component in components:
             for baseline in ("", "no_absent"):
                 sources = [job.baseline(baseline) if baseline else job for job in every]
-                if found := [(job, found) for job in sources if (found := layer_map(job, component))]:
-                    yield from _layer_map_exhibits(name, component, baseline, found)
+                if maps := [(job, found) for job in sources if (found := layer_map(job, component))]:
+                    yield from _layer_map_exhibits(name, component, baseline, maps)
 
 
 def _layer_map_exhibits(
@@ -245,5 +245,5 @@ def _draw_heat(axes: Axes, found: LayerMap) -> None:
     draw_layer_map(axes, found)
     axes.tick_params(axis="y", labelsize=TICK - 1)
     axes.set_xlabel("Layer", size=TICK, labelpad=1)
-    axes.title.set_size(TICK)
+    axes.title.set_fontsize(TICK)
     axes.spines[:].set(visible=True, color="#c4c8cd")

@@ -3,6 +3,7 @@
 from collections.abc import Iterator, Sequence
 from functools import partial
 from itertools import pairwise
+from typing import Any
 
 import numpy as np
 import pandas as pd
@@ -29,8 +30,10 @@ MAX_WITH_CURVES = 5
 """Up to this many rows, of one or two models, leave room for their curves."""
 HEADROOM = ListedColormap(colormaps["viridis_r"](np.linspace(0.02, 1, 256)))
 NOT_FOUND = "#e6e8eb"
-_UNJUDGED = {"hatch": "//////", "fill": False, "edgecolor": GREY, "linewidth": 0}
+_UNJUDGED: dict[str, Any] = {"hatch": "//////", "fill": False, "edgecolor": GREY, "linewidth": 0}
+_REMARK: dict[str, Any] = {"ha": "center", "va": "center_baseline", "size": TICK - 1, "color": GREY}
 _FADED = 0.3
+_NARROW = 1.3  # inches
 
 Panel = dict[str, Group]
 
@@ -44,10 +47,15 @@ def overview(groups: Sequence[Group]) -> Iterator[Plot]:
             caption="Each cell is one layer. Colour is how far the best position's accuracy (max_acc) has gone from "
             "the aspect's shortcut floor, at 0, to perfect accuracy, at 100. Grey layers are not decodable: they fail "
             "the permutation test or do not clear the floor. The black mark and its number give the first decodable "
-            "layer. Hatched rows have too few images for a verdict."
+            "layer."
+            + " Hatched rows have too few images for a verdict." * (NOT_ENOUGH_DATA in _verdicts(probed))
             + seeds_text(pd.concat(group.layers for group in probed)),
             draw=partial(_draw, probed),
         )
+
+
+def _verdicts(groups: Sequence[Group]) -> set[str]:
+    return {row["verdict"] for group in groups for row in group.findings.values()}
 
 
 def _draw(groups: Sequence[Group]) -> Figure:
@@ -95,7 +103,7 @@ def _draw_strips(axes: Axes, rows: Sequence[Group | None], component: str, width
     cells = np.ones((len(rows), depth, 4))
     for y, (group, curve) in enumerate(zip(rows, curves, strict=True)):
         if group is None or curve.empty:
-            axes.text((depth - 1) / 2, y, "not probed", ha="center", va="center", size=TICK - 1, color=GREY)
+            axes.text((depth - 1) / 2, y, "not probed", **_REMARK)
             continue
         layers = curve["layer"].to_numpy(int)
         found, refused = (curve["verdict"].isin([verdict]).to_numpy() for verdict in (DECODABLE, NOT_DECODABLE))
@@ -106,10 +114,12 @@ def _draw_strips(axes: Axes, rows: Sequence[Group | None], component: str, width
         if found.any():
             _mark_first(axes, int(layers[found][0]), y, inches=width / depth, share=float(share[found][:3].mean()))
         elif not refused.any():
-            axes.add_patch(Rectangle((-0.5, y - 0.5), layers[-1] + 1, 1, **_UNJUDGED))  # type: ignore[arg-type]
+            axes.add_patch(Rectangle((-0.5, y - 0.5), layers[-1] + 1, 1, **_UNJUDGED))
+        elif width > _NARROW:
+            axes.text(layers[-1] / 2, y, NOT_DECODABLE, **_REMARK)
     axes.imshow(cells, aspect="auto", interpolation="nearest")
     ticks = layer_ticks(list(range(depth))) if any(map(len, curves)) else []
-    if width < 1.3:  # the last would run into the next panel's 0
+    if width < _NARROW:  # the last would run into the next panel's 0
         ticks = [tick for tick in ticks[:: 1 + (len(ticks) > 4)] if (depth - 0.5 - tick) * width / depth > 0.05]
     axes.set(xticks=ticks, yticks=[])
     axes.tick_params(axis="y", length=0, pad=3)
@@ -156,7 +166,7 @@ def _add_curves(sheet: Sheet, strips: dict[str, Axes], starts: np.ndarray, panel
     if len(panel) > 1:  # each row's name gets its curve's key
         first = next(iter(strips.values()))
         for y, line in enumerate(lines):
-            first.plot([-0.045], [y], transform=first.get_yaxis_transform(), clip_on=False, **line | {"label": ""})
+            first.plot([-0.045], [y], transform=first.get_yaxis_transform(), clip_on=False, **line)
         first.tick_params(axis="y", pad=11)
     return height + 0.16
 
@@ -171,9 +181,9 @@ def _add_keys(sheet: Sheet, groups: Sequence[Group], left: float) -> None:
     keys.vlines(0.02, 0, 1, color="black", linewidth=1.3)
     keys.add_patch(Rectangle((1.22, 0), 0.16, 1, color=NOT_FOUND, linewidth=0))
     names = {0.08: "First decodable layer", 1.42: "Not decodable"}
-    verdicts = {row["verdict"] for group in groups for row in group.findings.values()}
+    verdicts = _verdicts(groups)
     if verdicts - {DECODABLE, NOT_DECODABLE}:
-        keys.add_patch(Rectangle((2.22, 0), 0.16, 1, **_UNJUDGED))  # type: ignore[arg-type]
+        keys.add_patch(Rectangle((2.22, 0), 0.16, 1, **_UNJUDGED))
         names[2.42] = "Not enough data" if NOT_ENOUGH_DATA in verdicts else "No verdict"
     for x, name in names.items():
         keys.text(x, 0.5, name, size=TICK, va="center_baseline")

@@ -27,7 +27,9 @@ from .tables import Cells, tabulate
 
 def named_rows(groups: Sequence[Group], frame: str) -> pd.DataFrame:
     """These groups' rows of a pooled frame for CSV, each with the settings that set its group apart."""
-    found = pd.concat([getattr(group, frame).assign(settings=", ".join(group.settings)) for group in groups])
+    found: pd.DataFrame = pd.concat(
+        [getattr(group, frame).assign(settings=", ".join(group.settings)) for group in groups]
+    )
     first = ["model", "aspect", "layout", "settings", "seeds"]
     return found[[*first, *found.columns.drop(first)]]
 
@@ -167,9 +169,12 @@ def settings_table(groups: Sequence[Group]) -> Iterator[Table]:
     kinds = gather((group for group in groups if group.settings), lambda group: (group.tag, group.settings))
     if all(tag.count("=") >= len(settings) for tag, settings in kinds):
         return
-    rows = [
-        {"Shown as": tag or "(no tag)", "Models": ", ".join(dict.fromkeys(group.model for group in own))}
-        | {"Settings": printable("; ".join(settings))}
+    rows: list[Cells] = [
+        {
+            "Shown as": tag or "(no tag)",
+            "Models": ", ".join(dict.fromkeys(group.model for group in own)),
+            "Settings": printable("; ".join(settings)),
+        }
         for (tag, settings), own in kinds.items()
     ]
     yield tabulate(
@@ -187,7 +192,7 @@ def config_tables(groups: Sequence[Group]) -> Iterator[Table]:
     for group in groups:
         for job in group.jobs:
             texts = records(setting_texts(job.results.jobs))[0]
-            rows = [{"Setting": name, "Value": value} for name, value in texts.items() if value != MISSING]
+            rows: list[Cells] = [{"Setting": name, "Value": value} for name, value in texts.items() if value != MISSING]
             yield tabulate(
                 rows,
                 data=pd.DataFrame({"setting": job.config.keys(), "value": job.config.values()}).dropna(),

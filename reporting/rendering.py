@@ -52,7 +52,7 @@ def screen_svg(plot: Plot) -> tuple[str, tuple[float, float]]:
         figure = plot.draw()
         svg = _save(figure, "svg", SCREEN_DPI, Date=None, Creator=None, Format=None, Type=None).decode()
     width, height = figure.get_size_inches()
-    svg = re.sub(r"image/png;base64,\s*([^\"]+)", _smaller_picture, svg[svg.index("<svg") :])
+    svg = re.sub(r'(?<=<image xlink:href="data:)image/png;base64,([^"]+)', _smaller_picture, svg[svg.index("<svg") :])
     # XML forbids control characters, and the spaces after a line break are indentation.
     return re.sub(r"[\x00-\x1f] *", " ", svg), (width, height)
 

@@ -104,6 +104,11 @@ def aspect_name(aspect: str) -> str:
     return ASPECTS.get(aspect) or printable(aspect)
 
 
+def condition_name(condition: str) -> str:
+    """What the report calls a condition of `vqa`."""
+    return ANSWER_CONDITIONS.get(condition, condition)
+
+
 def category(aspect: str) -> str:
     """The paper's category of an aspect."""
     return next((name for name, aspects in CATEGORIES.items() if aspect in aspects), "Other")

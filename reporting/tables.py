@@ -55,7 +55,7 @@ class Layout:
 def layout(table: Table) -> Layout:
     rows = [[MISSING if pd.isna(cell) else str(cell) for cell in row] for row in table.cells.to_numpy().tolist()]
     columns = table.cells.columns
-    over = columns.get_level_values(0) if columns.nlevels > 1 else []
+    over: list[str] = list(columns.get_level_values(0)) if columns.nlevels > 1 else []
     kinds = [_kind([row[across] for row in rows]) for across in range(len(columns))]
     starts = {down for down in range(1, len(rows)) if rows[down][:1] != rows[down - 1][:1]}
     in_blocks = kinds[:1] == ["text"] and len(starts) < len(rows) - 1

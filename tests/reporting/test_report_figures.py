@@ -50,7 +50,8 @@ def test_the_main_picture_shows_each_verdict_differently():
     np.testing.assert_allclose([found[0], *refused], [to_rgba(NOT_FOUND)] * 5)
     assert unjudged.min() > 0.69  # faded
     assert [(patch.get_y(), bool(patch.get_hatch())) for patch in axes.patches] == [(1.5, True)]
-    assert [(text.get_text(), text.xy) for text in axes.texts] == [("1", (0.5, 0))]
+    assert [text.get_text() for text in axes.texts] == ["1", "not decodable"]
+    assert (axes.texts[0].xy, axes.texts[1].get_position()[1]) == ((0.5, 0), 1)
 
 
 def test_models_that_share_a_line_keep_their_own_rows():
