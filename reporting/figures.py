@@ -9,14 +9,10 @@ from .instruments.sheet import Sheet
 from .rendering import house_style
 from .results import Results
 
-SUMMARY_DPI = 220
-
 
 def summary_figure(results: Results) -> Figure:
     """Return the report's first figure: the main picture or, if nothing was probed, that of the answers or audit."""
     exhibits = (exhibit for chapter in all_chapters(results, split_groups(results)) for exhibit in chapter.exhibits)
     plot = next((exhibit for exhibit in exhibits if isinstance(exhibit, Plot)), None)
     with house_style():
-        figure = plot.draw() if plot else Sheet().finish(["No results to draw."])
-    figure.set_dpi(SUMMARY_DPI)
-    return figure
+        return plot.draw() if plot else Sheet().finish(["No results to draw."])

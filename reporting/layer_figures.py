@@ -44,7 +44,8 @@ def group_curves(groups: Sequence[Group]) -> Iterator[Plot]:
                 title=f"Accuracy by layer: {group.title}",
                 caption="max_acc picks the best position on half of a layout's images and scores it on the rest. "
                 "Bands are 95% intervals, given these layouts. paper_max_acc picks and scores on the same images, "
-                f"so it rewards luck. {_ZERO}{seeds_text(group.layers)}",
+                f"so it rewards luck. The shortcut floor is drawn unless it equals chance. {_ZERO}"
+                + seeds_text(group.layers),
                 jobs=job_ids([group]),
                 draw=partial(_draw_group, group),
             )

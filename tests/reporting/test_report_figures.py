@@ -64,7 +64,7 @@ def test_models_that_share_a_line_keep_their_own_rows():
         {text.get_text(): text.xy[1] if hasattr(text, "xy") else text.get_position()[1] for text in axes.texts}
         for axes in figure.axes[:3]
     ]
-    assert marks == [{"1": 1}, {"1": 0, "not probed": 1}, {}]
+    assert marks == [{"not decodable": 0, "1": 1}, {"1": 0, "not probed": 1}, {"not decodable": 1}]
 
 
 @pytest.mark.parametrize(
