@@ -25,7 +25,7 @@ def write_report(folder: ResultsFolder, *, force: bool) -> Path:
 
         folder.tidy()
         results = read_results(paths)
-        summary_figure(results).savefig(png := BytesIO(), format="png")
+        summary_figure(results).savefig(png := BytesIO(), format="png", dpi=220)
         folder.write(figure, png.getvalue())
         folder.write(page, render_report(results).encode() + stamp)
     return page

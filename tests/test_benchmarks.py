@@ -53,8 +53,11 @@ def test_a_whole_job_agrees_with_the_peers(bench):
 
 
 @needs_nnsight
-def test_patching_agrees_with_its_peer(bench):
-    pytest.importorskip("nnsight")
+def test_patching_agrees_with_its_peer(bench, tmp_path):
+    built = architectures.build("smolvlm", "cpu", torch.float32, tiny=True)  # its colours are one token each
+    built.adapter.network.save_pretrained(tmp_path)
+    built.processor.save_pretrained(tmp_path)
+    bench = replace(bench, settings=replace(bench.settings, checkpoint=str(tmp_path)))
     assert_agreement(run.ROWS["patching"](bench))
 
 
