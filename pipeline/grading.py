@@ -23,7 +23,16 @@ class Graded:
         self.subsets = [s for s, raw in enumerate(self.raw) if "why_not" not in raw] if only is None else only
         parse, labels = parser_for(aspect), np.array(aspect.labels)
         rows = [
-            (subset, image, labels[number], number, answer.text, parse(answer.text), answer.log_probs, answer.rotation)
+            (
+                subset,
+                image,
+                labels[number],
+                number,
+                answer.text,
+                parse(str(answer.text)),
+                answer.log_probs,
+                answer.rotation,
+            )
             for subset in self.subsets
             for image, (number, answer) in enumerate(
                 zip(scoring.classes[subset], self.raw[subset].itertuples(), strict=True)

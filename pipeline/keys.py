@@ -35,7 +35,14 @@ class Keys:
         self._states = [model, *source.sampling, config.seed]
         self.dataset = _digest(source.sampling, config.seed, source.testing, len(source.subsets))
         self.audit = _digest(TABLES_VERSION, self.dataset, asdict(config.audit))
-        groups = (config.aspect, config.prompt, config.audit, config.twins, config.knockout, config.dose)
+        groups: tuple[Any, ...] = (
+            config.aspect,
+            config.prompt,
+            config.audit,
+            config.twins,
+            config.knockout,
+            config.dose,
+        )
         settings = [
             *map(asdict, groups),
             config.trace_dtype,

@@ -37,7 +37,7 @@ def _ladder_tables(scoring: Scoring, readers: list[Reader]) -> dict[str, pd.Data
     rows, draws = [], []
     for reader in readers:
         rung, shuffled = reader.rung.recipe.name, reader.baseline is not None
-        names = {"rung": rung, "shuffled": shuffled, "component": reader.component}
+        names: dict[str, Any] = {"rung": rung, "shuffled": shuffled, "component": reader.component}
         if reason := reader.why_not_applicable(scoring.job.source):
             rows.append(pd.DataFrame([names | {"note": reason}]))
             continue
@@ -135,7 +135,7 @@ class _Series:
                 label_accuracy=mean_score(label_correct),
                 absent_rate=mean_score(absent),
             )
-            tables.append(table[~np.isnan(correct).all(0)])  # a region that no image has
+            tables.append(table.iloc[np.flatnonzero(~np.isnan(correct).all(0))])  # a region that no image has
         return pd.concat(tables, ignore_index=True).assign(component=self.component)
 
     def _position_names(self) -> pd.DataFrame:

@@ -8,6 +8,7 @@ from jaxtyping import UInt8
 from torch import Tensor
 
 from ..data_gen import Aspect, Dataset
+from ..data_gen.dataset import DrawnSample
 from ..data_gen.places import links, node_masks, probe_places
 from ..models.adapter import Grid
 from ..probing.positions import encode
@@ -61,7 +62,11 @@ class _AtPlaces(Reading):
 
     def __init__(self, job: Job, reader: Reader, data: Dataset, grid: Grid) -> None:
         super().__init__(job, reader, data, grid)
-        found = [probe_places(sample, grid.rows, grid.cols) for sample in data[: self.labelled]]
+        found = [
+            probe_places(sample, grid.rows, grid.cols)
+            for sample in data[: self.labelled]
+            if isinstance(sample, DrawnSample)
+        ]
         self.places = list(found[0])
         self._masks = [np.array([masks[place] for masks in found]) for place in self.places]
 

@@ -3,19 +3,24 @@
 import importlib
 import inspect
 import sys
-from functools import cache
 from pathlib import Path
 from types import ModuleType
 
 BUILT_IN = ("diagram_probe", "builtins", "abc", "typing")
 
 _texts: dict[ModuleType, str] = {}  # each user's module, as it read when it was first used
+_classes: dict[type, list[str]] = {}
 _folders: list[str] = []  # what `import_from` has put on the path
 
 
-@cache
 def user_code(kind: type) -> list[str]:
     """The source of the class's own modules, and of those that they import from their own folder."""
+    if kind not in _classes:
+        _classes[kind] = _read(kind)
+    return _classes[kind]
+
+
+def _read(kind: type) -> list[str]:
     modules = (inspect.getmodule(base) for base in kind.__mro__)
     own = list(dict.fromkeys(module for module in modules if module and not _is_built_in(module)))
     for module in own:  # grows as it goes

@@ -86,12 +86,11 @@ class _History:
         curvatures += curvatures == 0
 
         def solve(matrix: Tensor, right: Tensor, *, upper: bool) -> Tensor:
-            return torch.linalg.solve_triangular(matrix, right.roll(-oldest, 2), upper=upper, left=False).roll(
-                oldest, 2
-            )
+            solved: Tensor = torch.linalg.solve_triangular(matrix, right.roll(-oldest, 2), upper=upper, left=False)
+            return solved.roll(oldest, 2)
 
         flat = vector.flatten(1)[:, None]
         shares = solve(products.mT, flat @ self._steps.mT, upper=False)
         flat = (scale * precondition((flat - shares @ self._changes).view_as(vector))).flatten(1)[:, None]
         weights = solve(products, curvatures.roll(oldest, 1)[:, None] * shares - flat @ self._changes.mT, upper=True)
-        return (flat + weights @ self._steps).view_as(vector)
+        return torch.baddbmm(flat, weights, self._steps).view_as(vector)

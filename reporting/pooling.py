@@ -38,10 +38,12 @@ def seed_groups(jobs: pd.DataFrame) -> "pd.Series[str]":
     tells them apart, so they are never pooled.
     """
     ordered = jobs.sort_values(["seed", "job"])
-    decisive = [name for name in jobs if name == "variant" or not (name in ("job", "seed") or is_incidental(name))]
+    decisive = [
+        name for name in jobs.columns if name == "variant" or not (name in ("job", "seed") or is_incidental(name))
+    ]
     settings = setting_texts(ordered[decisive])
     groups = ordered["job"].groupby([settings[name] for name in settings]).transform("first")
-    return pd.Series(groups.to_numpy(), ordered["job"], name="group").reindex(jobs["job"])
+    return groups.astype(str).set_axis(ordered["job"]).rename("group").reindex(jobs["job"])
 
 
 def pooled(results: Results, name: str) -> pd.DataFrame:
