@@ -69,7 +69,13 @@ class SplitCheck:
 
 
 def find_shortcuts(
-    train: Dataset, tests: Sequence[Dataset], labels: Sequence[str], *, leave_out: Collection[str], seed: int
+    train: Dataset,
+    tests: Sequence[Dataset],
+    labels: Sequence[str],
+    *,
+    leave_out: Collection[str],
+    seed: int,
+    groups: Sequence[Integers] = (),
 ) -> list[Shortcut]:
     """Score every feature but those in `leave_out`, in each of `TESTS` that the data allow.
 
@@ -79,6 +85,7 @@ def find_shortcuts(
 
     The last two cross-validate forwards: they score each third of the images but the first after learning from
     the thirds before it. Ordinary folds train on each other, which makes chance results look significant.
+    `groups` numbers each test set's images from 0, alike for those that are not independent.
     """
     samples = [*train, *chain(*tests)]
     classes = _classes(samples, labels)
@@ -97,6 +104,10 @@ def find_shortcuts(
     }
     features = {name: _Feature(table) for name, table in feature_tables(samples, leave_out=leave_out).items()}
 
+    related = np.arange(len(samples))
+    for number, own in enumerate(groups, 1):
+        related[split == number] = related[split == number][0] + own
+
     shortcuts = []
     for test, (truth, folds) in plans.items():
         guesses = {
@@ -105,7 +116,7 @@ def find_shortcuts(
             if (test, name) != (ABSENT, "letters")
         }
         guesses = {name: guess for name, guess in guesses.items() if (guess >= 0).any()}
-        families = family if test == ABSENT else np.arange(len(samples))
+        families = family if test == ABSENT else related
         for name, guess in guesses.items():
             shortcuts.append(_score(test, name, guess, truth, families, alpha=_ALPHA / len(guesses)))
     return shortcuts

@@ -50,11 +50,6 @@ class OwnImages:
         """A number from 0 for each test image. Images that are not independent (a group, or copies) share one."""
         return np.array(related_units(self._side("test")), dtype=np.int64)
 
-    @property
-    def train_units(self) -> NDArray[np.int64]:
-        """The same as `test_units`, for the training images."""
-        return np.array(related_units(self._side("train")), dtype=np.int64)
-
     def _side(self, split: str) -> list[Entry]:
         if split not in ("train", "test"):
             raise UsageError(f"split must be 'train' or 'test', got {split!r}")

@@ -26,7 +26,8 @@ def _audit(job: Job) -> dict[str, pd.DataFrame]:
     source, aspect, config = job.source, job.aspect, job.config
     leave_out = aspect.defined_by if isinstance(aspect, Aspect) else ()
     extended = source.audit_sets(config.audit.min_train, config.audit.min_test)
-    shortcuts = find_shortcuts(*extended, aspect.labels, leave_out=leave_out, seed=config.seed)
+    groups = list(map(source.groups, extended[1]))
+    shortcuts = find_shortcuts(*extended, aspect.labels, leave_out=leave_out, seed=config.seed, groups=groups)
     splits = check_splits(*source.audit_sets(0, 0), aspect.labels)
     if splits.duplicates_across_splits:
         warn(f"{aspect.name}: {splits.duplicates_across_splits} test images are in the training set too")

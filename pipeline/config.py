@@ -20,7 +20,7 @@ from omegaconf.errors import OmegaConfBaseException
 from ..data_gen import Aspect, Layout, Stimulus
 from ..errors import UsageError
 from . import schema
-from .user_code import import_from
+from .user_code import import_from, user_code
 
 CONFIG_MODULE = "diagram_probe.conf"
 CONFIG_FOLDER = Path(__file__).resolve().parents[1] / "conf"
@@ -85,12 +85,22 @@ def build(group: str, settings: dict[str, Any], kind: type[Built], **objects: ob
     """The object that a config group's `_target_` names. `objects` go to it as they are."""
     given = {key: value for key, value in settings.items() if value != {}}
     try:
-        built = instantiate(given, _convert_="all", _partial_=True)(**objects)  # Hydra would make them dicts
+        make = instantiate(given, _convert_="all", _partial_=True)
+        if isinstance(make.func, type):
+            user_code(make.func)  # noted as it was imported, so that a later edit is seen as one
+        built = make(**objects)  # Hydra would make them dicts
     except (InstantiationException, TypeError, ValueError) as error:
-        raise UsageError(f"{group}: {str(error.__cause__ or error).splitlines()[0]}") from error
+        raise UsageError(f"{group}: {_reason(error)}") from error
     if not isinstance(built, kind):
         raise UsageError(f"{group}._target_ must name a subclass of {kind.__name__}, got {built!r}")
     return built
+
+
+def _reason(error: BaseException) -> str:
+    """Hydra wraps a failed import twice, and only the innermost error says what is wrong."""
+    outer = error.__cause__ if isinstance(error, InstantiationException) and error.__cause__ else error
+    inner = f" {outer.__cause__!r}" if isinstance(outer, ImportError) and outer.__cause__ else ""
+    return str(outer).splitlines()[0] + inner
 
 
 def build_stimulus(config: schema.Config) -> Stimulus:

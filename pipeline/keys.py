@@ -8,6 +8,7 @@ from typing import Any
 
 from .job import Job
 from .readers import Reader
+from .sources import Manifest
 from .user_code import user_code
 
 # Raise it with any change to the numbers that extraction, probes, answers or interventions give.
@@ -49,6 +50,8 @@ class Keys:
             config.probe,
             [user_code(type(rung.recipe)) for rung in job.rungs],
         ]
+        if isinstance(source, Manifest):  # another seed brings no new images, so it must not be pooled
+            settings.append(config.seed)
         self.variant = _digest(TABLES_VERSION, model, source.sampling, source.testing, len(source.subsets), settings)
         """Shared by the jobs that differ in their seed alone."""
         digest = _digest(self.variant, config.seed)

@@ -19,11 +19,12 @@ def knows_tables(scoring: Scoring) -> dict[str, pd.DataFrame]:
         hits.append(scoring.by_unit(subset, (by_image == classes[:, None]).astype(np.float32)))
     scores, labels, tokens = np.concatenate(hits), np.concatenate(scoring.unit_classes), stored(predictions.tokens)
     layer, token = divmod(int(scores.mean(0).argmax()), len(tokens))
-    probed, answers = cross_fitted_scores(scores, labels), Graded(scoring, "clean")
+    groups = np.concatenate([own * len(hits) + subset for subset, own in enumerate(scoring.unit_groups)])
+    probed, answers = cross_fitted_scores(scores, labels, groups), Graded(scoring, "clean")
     parsed, calibrated = answers.scores("parsed"), answers.scores("calibrated")
     row = {
         **{"layer": layer, "token": tokens[token], "chance": scoring.chance, "floor": scoring.floor},
-        **max_accuracy([(scores, labels)], seed=scoring.seed).cross_fitted.columns("probe"),
+        **max_accuracy([(scores, labels)], groups=[groups], seed=scoring.seed).cross_fitted.columns("probe"),
         **proportion(parsed).columns("answer"),
         **proportion(calibrated).columns("calibrated"),
         **paired_difference(probed, parsed, seed=scoring.seed).columns("gap"),

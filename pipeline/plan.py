@@ -68,6 +68,9 @@ def make_plan(job: Job, parts: Sequence[str], shapes: Adapter, *, on_gpu: bool, 
     probes = 4 * (len(job.aspect.labels) + 2) * (shapes.depth("lm_text") + 1) * (text_probes + 2 * width)
     solver = 4 * max(5 * text_probes * min(train, width), 8 * max(vision_width, width * language) ** 2)
 
+    if any(reader.rung.recipe.needs_control for reader in readers):  # a copy of the held-out tenth, and salience
+        solver += train * (per_image * network.dtype.itemsize // 10 + 150 * patches)
+
     weights = sum(weight.numel() for weight in network.parameters()) * network.dtype.itemsize
     return Plan(
         weights=weights,

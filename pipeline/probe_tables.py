@@ -80,7 +80,8 @@ class _Series:
                 p.codes[layer] == classes[:, None] for p, classes in zip(self.predictions, scoring.classes, strict=True)
             )
             scores = [self._pooled(subset, found.astype(np.float32))[:, positions] for subset, found in enumerate(hits)]
-            best = max_accuracy(list(zip(scores, scoring.unit_classes, strict=True)), seed=scoring.seed)
+            layouts = list(zip(scores, scoring.unit_classes, strict=True))
+            best = max_accuracy(layouts, groups=scoring.unit_groups, seed=scoring.seed)
             across = best.across_layouts
             rows.append(
                 {

@@ -19,10 +19,10 @@ class Scoring:
         self.tests = [source.evaluation_set(subset, image_size) for subset in source.subsets]
         self.classes = [source.classes(data) for data in self.tests]
         self.units = [source.units(data) for data in self.tests]
-        self.unit_classes = [
-            c[np.unique(u, return_index=True)[1]] for c, u in zip(self.classes, self.units, strict=True)
-        ]
-        """Images that are not independent are averaged into a unit, which counts as one image in every score."""
+        """Related images of one class are averaged into a unit, which counts as one image in every score."""
+        firsts = [np.unique(units, return_index=True)[1] for units in self.units]
+        self.unit_classes = [classes[rows] for classes, rows in zip(self.classes, firsts, strict=True)]
+        self.unit_groups = [source.groups(data)[rows] for data, rows in zip(self.tests, firsts, strict=True)]
         self.class_sizes = np.bincount(np.concatenate(self.unit_classes))
         self.chance = float(self.class_sizes.max() / self.class_sizes.sum())
 

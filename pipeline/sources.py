@@ -49,9 +49,14 @@ class Source(ABC):
         index = {label: number for number, label in enumerate([*self.question.labels, None])}
         return np.array([index[sample.label] for sample in data])
 
-    def units(self, data: Dataset) -> np.ndarray:
+    def groups(self, data: Dataset) -> np.ndarray:
         """For each image of a test set, a number that it shares with those that are not independent of it."""
         return np.arange(len(data))
+
+    def units(self, data: Dataset) -> np.ndarray:
+        """As `groups`, but a group has a number for each of its classes."""
+        cells = np.stack([self.groups(data), self.classes(data)], axis=1)
+        return np.asarray(np.unique(cells, axis=0, return_inverse=True)[1])
 
 
 class Drawn(Source):
@@ -106,6 +111,5 @@ class Manifest(Source):
     def evaluation_set(self, subset: int, size: int) -> Dataset:
         return self._images.dataset("test", size)
 
-    def units(self, data: Dataset) -> np.ndarray:
-        cells = np.stack([self._images.test_units, self.classes(data)], axis=1)
-        return np.asarray(np.unique(cells, axis=0, return_inverse=True)[1])
+    def groups(self, data: Dataset) -> np.ndarray:
+        return np.asarray(self._images.test_units)

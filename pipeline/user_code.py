@@ -2,9 +2,11 @@
 
 import importlib
 import inspect
+import re
 import sys
 from pathlib import Path
 from types import ModuleType
+from typing import Any
 
 BUILT_IN = ("diagram_probe", "builtins", "abc", "typing")
 
@@ -17,7 +19,7 @@ def user_code(kind: type) -> list[str]:
     """The source of the class's own modules, and of those that they import from their own folder."""
     if kind not in _classes:
         _classes[kind] = _read(kind)
-    return _classes[kind]
+    return _classes[kind] + [_typed_in(base, set()) for base in kind.__mro__ if _is_typed_in(base)]
 
 
 def _read(kind: type) -> list[str]:
@@ -27,7 +29,7 @@ def _read(kind: type) -> list[str]:
         if folder := _file(module) and Path(str(module.__file__)).parent:
             imported = dict.fromkeys(filter(None, map(inspect.getmodule, list(vars(module).values()))))
             own += [m for m in imported if m not in own and not _is_built_in(m) and _is_beside(m, folder)]
-    return [_texts.setdefault(m, file.read_text("utf-8")) if (file := _file(m)) else _methods(kind) for m in own]
+    return [_texts.setdefault(module, file.read_text("utf-8")) for module in own if (file := _file(module))]
 
 
 def import_from(folder: Path | None) -> None:
@@ -65,7 +67,25 @@ def _is_beside(module: ModuleType, folder: Path) -> bool:
     return bool(file and file.suffix == ".py" and folder in file.parents and "site-packages" not in file.parts)
 
 
-def _methods(kind: type) -> str:
-    """A class typed into a notebook has no file."""
-    parts = inspect.getmembers(kind, lambda part: inspect.isfunction(part) or isinstance(part, str | int | tuple))
-    return "".join(inspect.getsource(part) if callable(part) else f"{name}={part!r}" for name, part in parts)
+def _is_typed_in(thing: object) -> bool:
+    """Whether it is a class or function of a notebook, which has no file."""
+    module = inspect.getmodule(thing) if inspect.isclass(thing) or inspect.isfunction(thing) else None
+    return bool(module and not _is_built_in(module) and not _file(module))
+
+
+def _typed_in(thing: Any, seen: set[int]) -> str:
+    """A notebook's class or function, with all that it names there. It is read afresh, since cells can be rerun."""
+    thing = getattr(thing, "fget", None) or getattr(thing, "func", None) or getattr(thing, "__func__", thing)
+    if not _is_typed_in(thing):
+        return repr(sorted(thing, key=repr) if isinstance(thing, set | frozenset) else thing).split(" at 0x")[0]
+    if id(thing) in seen:
+        return ""
+    seen.add(id(thing))
+    if inspect.isclass(thing):
+        source, named = "", {name: part for name, part in vars(thing).items() if not name.startswith(("__", "_abc"))}
+        named |= {name: part for name, part in vars(thing).items() if inspect.isfunction(part)}
+    else:
+        source = inspect.getsource(thing)
+        named = {name: thing.__globals__[name] for name in re.findall(r"\w+", source) if name in thing.__globals__}
+        named = {name: part for name, part in named.items() if name.strip("_")}  # a notebook's last output is `_`
+    return source + "".join(f"{name}={_typed_in(part, seen)}" for name, part in named.items())

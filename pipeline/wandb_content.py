@@ -19,6 +19,7 @@ from . import wandb_names as names
 
 MAX_SAMPLES = 20
 MAX_LAYOUTS = 5
+OTHER_TABLES = ("audit", "shortcuts", "baselines", "ladder", "twins", "knockout", "dose", "knows")
 
 
 def run_content(results: Results) -> dict[str, Any]:
@@ -47,6 +48,7 @@ def run_content(results: Results) -> dict[str, Any]:
         if (png := _position_map(job, component, row["layer"]))
     }
     tables = {names.LAYERS_TABLE: _rows(layers), names.VQA_TABLE: vqa, names.SAMPLES_TABLE: _samples(job)}
+    tables |= {f"tables/{name}": _rows(getattr(results, name)[list(COLUMNS[name])]) for name in OTHER_TABLES}
     tables = {key: rows for key, rows in tables.items() if rows}
     return {"curves": curves, "scores": scores, "images": maps, "tables": tables}
 

@@ -3,7 +3,7 @@
 import os
 import traceback
 from contextlib import suppress
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Any
 
 from ..errors import UsageError
@@ -40,7 +40,8 @@ def attempt(job: Job) -> Outcome:
     try:
         folder.tidy()
         if parts := unfinished_parts(job):
-            with tracked(job.config, job_id, job.parts) as log:
+            named = replace(job.config, model=replace(job.config.model, name=job.model_name))
+            with tracked(named, job_id, job.parts) as log:
                 run_job(job, parts)
                 log(lambda: read_results(job_records(folder, job_id, job.parts)))
     except (UsageError, FloatingPointError) as error:

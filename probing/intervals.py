@@ -64,7 +64,7 @@ def paired_difference(first: Shares, second: Shares, *, seed: int = 0) -> Estima
     """
     count, gains = len(first), first.astype(np.float64) - second
     wins, losses = float(gains[gains > 0].sum()), float(-gains[gains < 0].sum())
-    cells = np.array([wins + 0.5, losses + 0.5, count - wins - losses])
+    cells = np.array([wins + 0.5, losses + 0.5, max(count - wins - losses, 0)])  # shares can round past it
     draws = np.random.default_rng(seed).multinomial(count, cells / cells.sum(), 10 * RESAMPLES)
     low, high = np.quantile((draws[:, 0] - draws[:, 1]) / count, [1 - UPPER_TAIL, UPPER_TAIL])
     value = (wins - losses) / count

@@ -33,10 +33,18 @@ def mean_score(scores: Scores, weights: Float[np.ndarray, "draws images"] | None
     return np.asarray(weights @ np.where(missing, 0, scores) / np.maximum(weights @ ~missing, 1))
 
 
-def max_accuracy(layouts: Sequence[tuple[Scores, Labels]], *, seed: int = 0) -> MaxAccuracy:
-    """`layouts` holds, for each test layout, how right the probe was at each image and position."""
+def max_accuracy(
+    layouts: Sequence[tuple[Scores, Labels]], *, groups: Sequence[Labels] | None = None, seed: int = 0
+) -> MaxAccuracy:
+    """`layouts` holds, for each test layout, how right the probe was at each image and position.
+
+    Images with the same number in `groups`, such as one chart drawn for two classes, stay in one half.
+    """
     rng = np.random.default_rng(seed)
-    values, errors = zip(*(_cross_fit(scores, labels, rng) for scores, labels in layouts), strict=True)
+    groups = [np.arange(len(labels)) for _, labels in layouts] if groups is None else groups
+    values, errors = zip(
+        *(_cross_fit(*layout, own, rng) for layout, own in zip(layouts, groups, strict=True)), strict=True
+    )
     value, variance = float(np.mean(values)), float(np.mean(errors, axis=0).var())
     # The bootstrap sets the width. Wilson's form keeps it honest near 0 and 1, where percentiles collapse.
     informative = variance > 1e-12 and 0 < value < 1
@@ -48,25 +56,29 @@ def max_accuracy(layouts: Sequence[tuple[Scores, Labels]], *, seed: int = 0) -> 
     )
 
 
-def cross_fitted_scores(scores: Scores, labels: Labels) -> Float[np.ndarray, " images"]:
+def cross_fitted_scores(scores: Scores, labels: Labels, groups: Labels) -> Float[np.ndarray, " images"]:
     """Each image's score at the position that the other half of the images picks."""
-    halves, picked = _halves(labels), np.empty(len(scores))
+    halves, picked = _halves(labels, groups), np.empty(len(scores))
     for rows, others in (halves, halves[::-1]):
         picked[rows] = scores[rows] @ _pick(mean_score(scores[others].astype(np.float64)))
     return picked
 
 
-def _halves(labels: Labels) -> tuple[np.ndarray, np.ndarray]:
+def _halves(labels: Labels, groups: Labels) -> tuple[np.ndarray, np.ndarray]:
+    """Groups take turns, in order of class. Split apart, one's luck would be its relative's bad luck."""
     by_class = np.argsort(labels, kind="stable")
-    return by_class[0::2], by_class[1::2]
+    _, first, group = np.unique(groups[by_class], return_index=True, return_inverse=True)
+    turn = first.argsort().argsort()[group] if len(first) > 1 else np.arange(len(labels))
+    return by_class[turn % 2 == 0], by_class[turn % 2 == 1]
 
 
-def _cross_fit(scores: Scores, labels: Labels, rng: np.random.Generator) -> tuple[float, np.ndarray]:
+def _cross_fit(scores: Scores, labels: Labels, groups: Labels, rng: np.random.Generator) -> tuple[float, np.ndarray]:
     """The estimate, and bootstrap draws of its error about the true accuracy of the picked positions."""
     means, noises, picks, redrawn_picks = [], [], [], []
     # Resampling stays within each half: an image in both would reward the positions that guessed it.
-    for half in (scores[rows] for rows in _halves(labels)):
-        counts = rng.multinomial(len(half), np.full(len(half), 1 / len(half)), RESAMPLES)
+    for rows in _halves(labels, groups):
+        half, (drawn, group) = scores[rows], np.unique(groups[rows], return_inverse=True)
+        counts = rng.multinomial(len(drawn), np.full(len(drawn), 1 / len(drawn)), RESAMPLES)[:, group]
         mean = mean_score(half.astype(np.float64))
         redrawn = mean_score(half.astype(np.float32), counts.astype(np.float32))
         means.append(mean)

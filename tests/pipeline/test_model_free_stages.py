@@ -11,14 +11,14 @@ import diagram_probe as dp
 from diagram_probe.data_gen import audit
 
 LEAKY = """
-from diagram_probe.data_gen import Aspect, random_graph
+from diagram_probe.data_gen import Aspect
 
 
 class Leaky(Aspect):
     target_nodes = ("A",)
 
     def sample(self, label, scene):
-        return scene.connect(random_graph(scene.rng, 3 if label == "few" else 5))
+        return scene.connect(scene.random_graph(3 if label == "few" else 5))
 """
 
 

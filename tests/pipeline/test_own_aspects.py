@@ -1,21 +1,25 @@
 """Aspects from outside the package, through whole jobs."""
 
+import linecache
 import shutil
+import sys
 from pathlib import Path
+from types import ModuleType
 
 import pytest
 
 import diagram_probe as dp
+from diagram_probe.pipeline.user_code import user_code
 
 EXAMPLES = Path(__file__).parents[2] / "examples"
 ASPECT = """
-from diagram_probe.data_gen import Aspect, random_graph
+from diagram_probe.data_gen import Aspect
 from edge_numbers import numbers
 
 
 class Dense(Aspect):
     def sample(self, label, scene):
-        return scene.connect(random_graph(scene.rng, numbers()[label]))
+        return scene.connect(scene.random_graph(numbers()[label]))
 """
 
 
@@ -47,6 +51,38 @@ def test_editing_an_aspect_or_a_module_beside_it_gives_a_new_job_from_the_new_co
     assert run(ASPECT, {"a": 2, "b": 7}) == first
     assert len({first[0], helper_edited[0], aspect_edited[0]}) == 3
     assert (first[1], helper_edited[1], aspect_edited[1]) == (1, 0.5, 0.5)
+
+
+def test_a_module_that_fails_to_import_says_why(tmp_path):
+    folder = shutil.copytree(EXAMPLES, tmp_path / "mine")
+    (folder / "has_cycle.py").write_text("import netwrkx")
+    with pytest.raises(dp.UsageError, match="No module named 'netwrkx'"):
+        dp.make_dataset("cycle", config_dir=folder)
+
+
+def test_an_edit_after_a_preview_is_drawn_from_the_new_code(tmp_path):
+    folder = shutil.copytree(EXAMPLES, tmp_path / "mine")
+    before = dp.make_dataset("cycle", per_class=1, config_dir=folder)[0]
+    code = folder / "has_cycle.py"
+    code.write_text(code.read_text().replace('"no" if', '"yes" if').replace('else "yes"', 'else "no"'))
+    after = dp.make_dataset("cycle", per_class=1, config_dir=folder)[0]
+    assert before.label == after.label and before.diagram != after.diagram
+
+
+def test_a_class_typed_into_a_notebook_is_keyed_by_all_that_it_names(monkeypatch):
+    cells = "LIMIT = 3\ndef helper():\n    return LIMIT\nclass Mine:\n    share = 0.5\n    options = {'a': [1]}\n"
+    cells += "    @property\n    def size(self):\n        return 7\n"
+    cells += "    def label_of(self):\n        return [helper() for _ in 'a']\n"
+
+    def key(text):
+        monkeypatch.setitem(sys.modules, "cells", module := ModuleType("cells"))
+        monkeypatch.setitem(linecache.cache, "<cell>", (len(text), None, text.splitlines(True), "<cell>"))
+        exec(compile(text, "<cell>", "exec"), vars(module))
+        return str(user_code(module.Mine))
+
+    edits = [("= 3", "= 4"), ("return LIMIT", "return -LIMIT"), ("0.5", "0.7"), ("[1]", "[2]"), ("7", "8")]
+    assert key(cells) == key(cells)
+    assert len({key(cells), *(key(cells.replace(*edit)) for edit in edits)}) == 6
 
 
 def test_stimulus_controls_reach_the_job(small_job, tmp_path):

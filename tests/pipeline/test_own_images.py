@@ -15,7 +15,7 @@ def write_manifest(folder, *, boxes=False, group_size=1, counts=(60, 30)):
     rng, lines = np.random.default_rng(0), ["image,label,group" + ",x0,y0,x1,y1" * boxes]
     for label, count in zip(COLORS, counts, strict=True):
         for number in range(count):
-            x, y = rng.integers(0, 90), rng.integers(0, 50)
+            x, y = 3 * number // 2, rng.integers(0, 50)
             image = Image.new("RGB", (120, 80), "white")
             ImageDraw.Draw(image).rectangle((x, y, x + 29, y + 29), COLORS[label])
             image.save(folder / f"{label}-{number}.png")
@@ -51,6 +51,30 @@ def test_the_images_of_a_group_count_once(small_job, tmp_path):
     results = dp.run(small_job(tmp_path, *write_manifest(tmp_path, group_size=3), "component=lm_text"))
     assert len(results.answers) == 27
     assert set(results.layers["images"]) == {results.vqa["images"][0], results.knows["images"][0]} == {9}
+
+
+def test_seeds_that_test_the_same_images_are_not_pooled(small_job, tmp_path):
+    settings, manifest = write_manifest(tmp_path, counts=(6, 6)), tmp_path / "my set.csv"
+    header, *rows = manifest.read_text().splitlines()
+    manifest.write_text(
+        "\n".join([f"{header},split", *(f"{row},{['train', 'test'][n % 2]}" for n, row in enumerate(rows))])
+    )
+    assert dp.run(small_job(tmp_path, *settings, "stages=[vqa]", "seed=0,1")).pooled("vqa")["images"].tolist() == [6, 6]
+
+
+def test_the_audit_does_not_take_near_copies_for_independent_evidence(tmp_path):
+    def interval(*, grouped):
+        lines = ["image,label,group,split"]
+        for chart, copy in np.ndindex(16, 8):
+            wide = (chart % 2 == 0) != (chart in (14, 15))  # the shape gives the label, but for two test charts
+            Image.new("L", (30, 10) if wide else (10, 30), 8 * chart + copy).save(tmp_path / f"{chart}-{copy}.png")
+            lines.append(f"{chart}-{copy}.png,{chart % 2},{chart if grouped else ''},{['train', 'test'][chart // 8]}")
+        (tmp_path / "m.csv").write_text("\n".join(lines))
+        settings = [f"data.manifest={tmp_path}/m.csv", "data.question=Q", "stages=[audit]", "wandb.mode=disabled"]
+        shortcuts = dp.run([*settings, f"results_dir={tmp_path}"]).shortcuts.set_index("feature")
+        return tuple(shortcuts.loc["image_shape", ["accuracy", "leaks"]])
+
+    assert (interval(grouped=False), interval(grouped=True)) == ((0.75, True), (0.75, False))
 
 
 def test_a_changed_image_or_label_is_a_new_job(small_job, tmp_path):

@@ -52,6 +52,19 @@ def test_guessing_scores_chance_unless_picked_and_scored_on_the_same_images(monk
     assert np.mean([one.paper for one in found]) == pytest.approx(0.61, abs=0.01)
 
 
+@pytest.mark.parametrize("charts", [12, 13])
+def test_one_chart_drawn_for_both_classes_stays_in_one_half(charts, monkeypatch):
+    monkeypatch.setattr(module, "RESAMPLES", 10)
+    rng, labels, groups = np.random.default_rng(0), np.arange(2 * charts) % 2, np.arange(2 * charts) // 2
+    scores = (rng.integers(2, size=(charts, 256))[groups] == labels[:, None]).astype(np.float32)  # blind to the label
+    assert max_accuracy([(scores, labels)], groups=[groups]).cross_fitted.value == pytest.approx(0.5)
+    assert module.cross_fitted_scores(scores, labels, groups).mean() == pytest.approx(0.5)
+
+
+def test_a_perfect_probe_against_answers_that_are_all_wrong():
+    assert paired_difference(np.full(30, 1 + 1e-15), np.zeros(30)).value == pytest.approx(1)
+
+
 def test_a_small_case_by_hand():
     # The halves are images {0, 1} and {2, 3}. The first picks position 0; the second ties 1 and 2.
     scores = np.array([[1, 0, 1], [1, 0, 0], [1, 1, 1], [0, 1, 1]], np.float32)
