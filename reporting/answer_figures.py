@@ -10,18 +10,17 @@ from matplotlib.axes import Axes
 from matplotlib.figure import Figure
 from matplotlib.ticker import MaxNLocator
 
+from . import marks
 from .answers import INVALID, confusion, group_answers
 from .drawing import colour_bar
 from .exhibits import Plot
 from .groups import Group, all_rows, by_model
-from .instruments import marks
-from .instruments.groups import exhibit_name
-from .instruments.marks import Series
-from .instruments.scores import Scores, seeds_text
-from .instruments.sheet import AXIS_ROOM, MARGIN, TICK, WIDTH, Sheet, row_names, text_width
+from .marks import Series
 from .panels import GREY, heat_scale
-from .published import published_for
+from .published import published_for, published_scores
 from .results import COLUMNS
+from .scores import Scores, seeds_text
+from .sheet import AXIS_ROOM, MARGIN, TICK, WIDTH, Sheet, row_names, text_width
 from .style import condition_name, printable
 
 _COLUMNS = 4
@@ -102,9 +101,8 @@ def _draw_accuracy(axes: Axes, rows: Rows) -> None:
 
 
 def _published_accuracy(group: Group) -> float:
-    model = published_for(config := group.jobs[0].config)
-    known = model.is_of(config) and config["layout"] != "own"
-    return float(model.scores(group.aspect).get("clean", "nan")) if known else np.nan
+    config = group.jobs[0].config
+    return float(published_scores(config).get("clean", "nan")) if published_for(config).is_of(config) else np.nan
 
 
 def _draw_effects(limits: tuple[float, float], axes: Axes, rows: Rows) -> None:
@@ -122,8 +120,7 @@ def confusion_figures(groups: Sequence[Group]) -> Iterator[Plot]:
     for group in groups:
         if any(len(job.results.answers) for job in group.jobs):
             yield Plot(
-                name=exhibit_name("confusion", group.id),
-                title=f"Confusion matrices: {group.title}",
+                **group.naming("confusion", "Confusion matrices"),
                 caption="How many images of each label got each parsed answer. Colour is the share of the row. An "
                 f"invalid answer names no label, or several.{seeds_text(group.vqa)}",
                 draw=partial(_draw_confusion, group),

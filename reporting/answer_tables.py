@@ -5,12 +5,11 @@ from collections.abc import Iterator, Sequence
 import pandas as pd
 
 from .answers import INVALID, confusion, group_answers
-from .exhibits import Link, Table
-from .groups import Group, aspect_order, by_setup, gather, job_ids
-from .instruments.groups import exhibit_name
+from .exhibits import Link, Table, exhibit_name
+from .groups import Group, aspect_order, by_setup, gather, job_ids, named_rows
 from .job import Row, records
-from .probe_tables import named_rows, seeds_caption, seeds_cell, seeds_suffix
-from .published import provenance, published_for
+from .probe_tables import seeds_caption, seeds_cell, seeds_suffix
+from .published import provenance, published_for, published_scores
 from .style import (
     ANSWER_CONDITIONS,
     CONDITIONS,
@@ -58,9 +57,7 @@ def _notes(groups: Sequence[Group], conditions: Sequence[str]) -> str:
 
 
 def _published(group: Group) -> dict[str, str]:
-    """A user's own images are none of the paper's aspects, whatever their name."""
-    config = group.jobs[0].config
-    return {} if config["layout"] == "own" else published_for(config).scores(group.aspect)
+    return published_scores(group.jobs[0].config)
 
 
 def _scores(groups: Sequence[Group], conditions: Sequence[str]) -> pd.DataFrame:
@@ -242,11 +239,9 @@ def condition_tables(groups: Sequence[Group]) -> Iterator[Table]:
         yield tabulate(
             rows,
             data=named_rows([group], "vqa"),
-            name=exhibit_name("conditions", group.id),
-            title=f"Every condition's scores: {group.title}",
+            **group.naming("conditions", "Every condition's scores"),
             caption=f"In percent, with 95% intervals; chance is {percent(group.chance)}. Differences are paired."
             f"{_notes([group], list(ANSWER_CONDITIONS))}{seeds_caption([group])}",
-            jobs=job_ids([group]),
             folded=True,
         )
 
@@ -264,8 +259,7 @@ def raw_tables(groups: Sequence[Group]) -> Iterator[Table]:
         yield tabulate(
             [_text_row(row) for row in records(texts)],
             data=answers.assign(model=group.model, aspect=group.aspect, settings=", ".join(group.settings)),
-            name=exhibit_name("raw-answers", group.id),
-            title=f"What the model said: {group.title}",
+            **group.naming("raw-answers", "What the model said"),
             caption=f"The {len(texts):,} commonest of {counted.ngroups:,} different answers, by condition."
             if len(texts) < counted.ngroups
             else "Every different answer, by condition.",
@@ -288,8 +282,7 @@ def raw_tables(groups: Sequence[Group]) -> Iterator[Table]:
                 for row in cells
             ],
             data=pd.DataFrame(cells),
-            name=exhibit_name("confusion-counts", group.id),
-            title=f"Confusion counts: {group.title}",
+            **group.naming("confusion-counts", "Confusion counts"),
             caption="How many images of each label got each parsed answer. Pairs that never occur are left out.",
         )
 

@@ -1,12 +1,10 @@
 """Which figures and tables there are, in the order of the page."""
 
 from collections.abc import Iterator, Sequence
-from dataclasses import replace
 
 from . import answer_figures, answer_tables, instruments, layer_figures, map_figures, probe_tables
 from .exhibits import Chapter, Exhibit
-from .groups import Group, job_ids
-from .instruments.groups import exhibit_name
+from .groups import Group
 from .overview import overview
 from .results import Results
 
@@ -15,8 +13,7 @@ def all_chapters(results: Results, groups: Sequence[Group]) -> Iterator[Chapter]
     """The chapters that have something to show. Each is made when it is asked for."""
     answered = any(len(job.results.answers) for group in groups for job in group.jobs)  # the page lists them
     yield from (own for own in _own_chapters(groups) if own.exhibits or (own.name == "answers" and answered))
-    for chapter in instruments.chapters(results):
-        yield replace(chapter, exhibits=[_scoped(exhibit, groups) for exhibit in chapter.exhibits])
+    yield from instruments.chapters(results, groups)
     if groups:
         yield Chapter(
             name="jobs",
@@ -40,12 +37,17 @@ def _own_chapters(groups: Sequence[Group]) -> Iterator[Chapter]:
         name="finding",
         title="Main finding",
         lead="",
-        exhibits=[*overview(groups), *probe_tables.verdict_table(groups), *probe_tables.settings_table(groups)],
+        exhibits=[
+            *overview(groups),
+            *probe_tables.verdict_table(groups),
+            *probe_tables.unprobed_table(groups),
+            *probe_tables.settings_table(groups),
+        ],
     )
     yield Chapter(
         name="layers",
         title="By layer",
-        lead="How well does a linear probe read the label at the best position of each layer?",
+        lead="How well does a probe read the label at the best position of each layer?",
         exhibits=[
             *layer_figures.group_curves(groups),
             *probe_tables.layer_tables(groups),
@@ -86,9 +88,3 @@ def _own_chapters(groups: Sequence[Group]) -> Iterator[Chapter]:
             *answer_tables.condition_tables(groups),
         ],
     )
-
-
-def _scoped(exhibit: Exhibit, groups: Sequence[Group]) -> Exhibit:
-    """An exhibit that is named after a group belongs to it."""
-    owners = [group for group in groups if exhibit.name.endswith(exhibit_name("", group.id))]
-    return replace(exhibit, jobs=exhibit.jobs or job_ids(owners))

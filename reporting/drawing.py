@@ -4,8 +4,8 @@ from matplotlib.axes import Axes
 from matplotlib.cm import ScalarMappable
 from matplotlib.transforms import ScaledTranslation
 
-from .instruments.sheet import LINE, TICK, Sheet, line_count, wrap
 from .panels import SMALL
+from .sheet import LINE, TICK, Sheet, line_count, wrap
 
 
 def heading(sheet: Sheet, text: str, left: float, width: float) -> float:

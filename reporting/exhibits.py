@@ -1,10 +1,19 @@
 """Figures and tables, described once for both the page and the export. All their text is plain text."""
 
-from collections.abc import Callable, Mapping
+import hashlib
+import re
+from collections.abc import Callable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, field
+from typing import TYPE_CHECKING, TypedDict, TypeVar
 
 import pandas as pd
-from matplotlib.figure import Figure
+
+if TYPE_CHECKING:  # the terminal's summary must not wait for matplotlib
+    from matplotlib.figure import Figure
+
+_MAX_NAME = 90
+
+Item = TypeVar("Item")
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -19,9 +28,17 @@ class Exhibit:
     """Whether the page shows only its title until it is opened."""
 
 
+class Naming(TypedDict):
+    """The fields of an exhibit that say whose it is."""
+
+    name: str
+    title: str
+    jobs: tuple[str, ...]
+
+
 @dataclass(frozen=True, kw_only=True)
 class Plot(Exhibit):
-    draw: Callable[[], Figure]
+    draw: Callable[[], "Figure"]
 
 
 @dataclass(frozen=True)
@@ -51,3 +68,19 @@ class Chapter:
     lead: str
     """What the chapter answers, in a sentence or two."""
     exhibits: list[Exhibit]
+
+
+def exhibit_name(kind: str, subject: str) -> str:
+    """A file name. Whatever had to be dropped from `subject` is replaced by a digest, so that names stay unique."""
+    safe = re.sub(r"[^a-z0-9_-]+", "-", subject.lower())[:_MAX_NAME].strip("-")
+    if safe != subject:
+        safe += f"-{hashlib.sha256(subject.encode()).hexdigest()[:8]}"
+    return f"{kind}-{safe}"
+
+
+def pages(items: Sequence[Item], size: int) -> Iterator[tuple[str, str, Sequence[Item]]]:
+    """Items in even shares of at most `size`, each with what to add to its exhibit's kind and to its title."""
+    count = -(-len(items) // size)
+    for page in range(count):
+        own = items[page * len(items) // count : (page + 1) * len(items) // count]
+        yield (f"-{page + 1}", f" ({page + 1} of {count})", own) if count > 1 else ("", "", own)

@@ -5,9 +5,9 @@ from matplotlib.figure import Figure
 from .chapters import all_chapters
 from .exhibits import Plot
 from .groups import split_groups
-from .instruments.sheet import Sheet
 from .rendering import house_style
 from .results import Results
+from .sheet import Sheet
 
 
 def summary_figure(results: Results) -> Figure:

@@ -1,7 +1,6 @@
 """Sorting jobs for display. Seeds are pooled into groups, and all else is kept apart and named."""
 
 import re
-from collections import Counter
 from collections.abc import Callable, Hashable, Iterable, Sequence
 from dataclasses import dataclass
 from functools import cached_property
@@ -10,13 +9,15 @@ from typing import TypeVar
 import numpy as np
 import pandas as pd
 
+from .exhibits import Naming, exhibit_name
 from .job import Job, Row, by_condition, records, split_jobs
 from .results import Results
-from .settings import differing_settings
+from .settings import differing_settings, spelt, tags, unusual_probe
 from .style import ASPECTS, COMPONENTS, aspect_name, printable
 
 NO_MODEL = "none"
-MAX_TAG = 44
+NO_TAG = "(no tag)"
+_POOLED = ("layers", "baselines", "ladder", "vqa", "knows", "twins", "knockout", "dose")
 
 Item = TypeVar("Item")
 Key = TypeVar("Key", bound=Hashable)
@@ -33,7 +34,12 @@ class Group:
     """Those settings in a few words."""
     layers: pd.DataFrame
     baselines: pd.DataFrame
+    ladder: pd.DataFrame
     vqa: pd.DataFrame
+    knows: pd.DataFrame
+    twins: pd.DataFrame
+    knockout: pd.DataFrame
+    dose: pd.DataFrame
     verdicts: pd.DataFrame
 
     @property
@@ -45,17 +51,25 @@ class Group:
         return printable(self.jobs[0].config["model"])
 
     @property
+    def model_name(self) -> str:
+        return "no model" if self.model == NO_MODEL else self.model
+
+    @property
     def aspect(self) -> str:
         return str(self.jobs[0].config["aspect"])
 
     @property
     def setup(self) -> str:
         """The model and its settings: what the aspects of one figure or table have in common."""
-        return dotted("no model" if self.model == NO_MODEL else self.model, self.tag)
+        return dotted(self.model_name, self.tag)
 
     @property
     def title(self) -> str:
         return dotted(aspect_name(self.aspect), self.setup)
+
+    def naming(self, kind: str, title: str) -> Naming:
+        """For an exhibit of this group alone."""
+        return Naming(name=exhibit_name(kind, self.id), title=f"{title}: {self.title}", jobs=job_ids([self]))
 
     @cached_property
     def conditions(self) -> dict[str, Row]:
@@ -135,6 +149,21 @@ def job_ids(groups: Iterable[Group]) -> tuple[str, ...]:
     return tuple(job.id for group in groups for job in group.jobs)
 
 
+def named_rows(groups: Iterable[Group], frame: str) -> pd.DataFrame:
+    """These groups' rows of a pooled frame for CSV, each with the settings that set its group apart."""
+    found: pd.DataFrame = pd.concat(
+        [getattr(group, frame).assign(settings=", ".join(group.settings)) for group in groups]
+    )
+    first = ["model", "aspect", "layout", "settings", "seeds"]
+    return found[[*first, *found.columns.drop(first)]]
+
+
+def absent_text(groups: Iterable[Group]) -> str:
+    """A sentence for a caption, if any of these groups' probes can say ⊥."""
+    can = any(group.jobs[0].has_absent for group in groups)
+    return " ⊥ counts as wrong, so an uninformed probe scores 0, not chance." * can
+
+
 def aspect_order(aspect: str) -> tuple[int, str]:
     """The paper's order, then the user's own aspects."""
     return list(ASPECTS).index(aspect) if aspect in ASPECTS else len(ASPECTS), aspect
@@ -146,42 +175,27 @@ def split_groups(results: Results) -> list[Group]:
         return []
     names = results.groups
     members = gather(sorted(split_jobs(results), key=lambda job: job.seed), lambda job: str(names[job.id]))
-    frames = {name: results.pooled(name) for name in ("layers", "baselines", "vqa")} | {"verdicts": results.verdicts}
+    frames = {name: results.pooled(name) for name in _POOLED} | {"verdicts": results.verdicts}
 
     # Apart, since it is no news that an audit has none of a model's settings.
     firsts = results.jobs[results.jobs["job"].isin(members)].drop(columns="seed")
     settings: dict[str, tuple[str, ...]] = {}
-    tags: dict[str, str] = {}
+    tag_of: dict[str, str] = {}
     numbered: list[tuple[str, ...]] = []
     for _, kind in firsts.groupby(firsts["model"] == NO_MODEL):
         found = differing_settings(kind)
         settings.update(zip(kind["job"], found, strict=True))
-        tags.update(zip(kind["job"], _tags(found, numbered), strict=True))
+        tag_of.update(zip(kind["job"], tags(found, numbered), strict=True))
 
-    groups = [
-        Group(
-            jobs=jobs,
-            settings=settings[name],
-            tag=tags[name],
-            **{kind: frame[frame["group"] == name] for kind, frame in frames.items()},
-        )
-        for name, jobs in members.items()
-    ]
+    groups = []
+    for name, jobs in members.items():
+        own, tag = settings[name], tag_of[name]
+        if (probe := unusual_probe(jobs[0].config.get("probe.name"))) and jobs[0].config["model"] != NO_MODEL:
+            own = own if probe in own else (probe, *own)
+            tag = tag if spelt([probe]) in tag.split(", ") else ", ".join(filter(None, [spelt([probe]), tag]))
+        pooled = {kind: frame[frame["group"] == name] for kind, frame in frames.items()}
+        groups.append(Group(jobs=jobs, settings=own, tag=tag, **pooled))
     return sorted(groups, key=lambda g: (g.model == NO_MODEL, g.model, aspect_order(g.aspect), natural_order(g.tag)))
-
-
-def _tags(settings: list[tuple[str, ...]], numbered: list[tuple[str, ...]]) -> list[str]:
-    """Settings in full if all are short; else less those that most groups share, or by their place in `numbered`."""
-
-    def spelt(own: Iterable[str]) -> str:
-        return printable(", ".join(re.sub(r"^(data|diagram|render)\.", "", setting) for setting in own))
-
-    if all(len(spelt(own)) <= MAX_TAG for own in settings):
-        return list(map(spelt, settings))
-    counts = Counter(setting for own in settings for setting in own)
-    unusual = [tuple(setting for setting in own if 2 * counts[setting] <= len(settings)) for own in settings]
-    numbered += sorted({own for own in unusual if len(spelt(own)) > MAX_TAG} - set(numbered))
-    return [f"settings {numbered.index(own) + 1}" if own in numbered else spelt(own) for own in unusual]
 
 
 def natural_order(text: str) -> list[tuple[str, float]]:

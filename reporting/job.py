@@ -48,6 +48,11 @@ class Job:
         known = [*self.results.layers["chance"].dropna(), *self.results.vqa["chance"].dropna()]
         return float(known[0]) if known else float("nan")
 
+    @property
+    def has_absent(self) -> bool:
+        """Whether its own probes are trained with ⊥."""
+        return bool(self.config["layout"] != "own" and self.config.get("probe.name") != "pooled")
+
     def layers(self, component: str) -> pd.DataFrame:
         """A component's rows of `layers`, in order of depth."""
         layers = self.results.layers

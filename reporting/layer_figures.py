@@ -13,13 +13,12 @@ from matplotlib.transforms import offset_copy
 from scipy.optimize import isotonic_regression
 
 from ..probing.verdict import DECODABLE
-from .exhibits import Plot
-from .groups import Group, aspect_order, by_setup, gather, job_ids
-from .instruments import marks
-from .instruments.groups import exhibit_name
-from .instruments.scores import Scores, floats, seeds_text
-from .instruments.sheet import LINE, MARGIN, TICK, Sheet
+from . import marks
+from .exhibits import Plot, exhibit_name, pages
+from .groups import Group, absent_text, aspect_order, by_setup, gather, job_ids
 from .panels import GREY
+from .scores import Scores, floats, seeds_text
+from .sheet import LEGEND, LINE, MARGIN, TICK, Sheet
 from .style import BASELINES, COMPONENT_COLORS, COMPONENTS, aspect_name, category, percent
 
 LEVEL_ROOM = 0.7
@@ -31,7 +30,6 @@ _BASELINE_LOOKS: dict[str, dict[str, Any]] = {
     "random_weights": {"color": marks.ORANGE, "marker": "s"},
     "no_absent": {"color": marks.VERMILION, "marker": "^"},
 }
-_ZERO = "⊥ counts as wrong, so an uninformed probe scores 0, not chance."
 _SHORT = {"vision": "Vision", "lm_image": "LM image", "lm_text": "LM text"}
 
 
@@ -40,13 +38,11 @@ def group_curves(groups: Sequence[Group]) -> Iterator[Plot]:
     for group in groups:
         if len(group.layers) or len(group.baselines):
             yield Plot(
-                name=exhibit_name("curves", group.id),
-                title=f"Accuracy by layer: {group.title}",
+                **group.naming("curves", "Accuracy by layer"),
                 caption="max_acc picks the best position on half of a layout's images and scores it on the rest. "
                 "Bands are 95% intervals, given these layouts. paper_max_acc picks and scores on the same images, "
-                f"so it rewards luck. The shortcut floor is drawn unless it equals chance. {_ZERO}"
+                f"so it rewards luck. The shortcut floor is drawn unless it equals chance.{absent_text([group])}"
                 + seeds_text(group.layers),
-                jobs=job_ids([group]),
                 draw=partial(_draw_group, group),
             )
 
@@ -55,19 +51,8 @@ def _draw_group(group: Group) -> Figure:
     sheet = Sheet()
     shown = [name for name in COMPONENTS if name in {*group.layers["component"], *group.baselines["component"]}]
     panels = sheet.row([COMPONENTS[name] for name in shown], height=1.55, right=LEVEL_ROOM, gap=0.14)
-    keys = panels[0]
-    keys.plot([], [], "o-", color="black", markersize=3, linewidth=1.1, zorder=5, label="max_acc, decodable")
-    keys.plot(
-        [],
-        [],
-        "o-",
-        color="black",
-        markersize=3,
-        linewidth=1.1,
-        zorder=5,
-        mfc="white",
-        label="max_acc, not shown to be",
-    )
+    for face, label in (("black", "max_acc, decodable"), ("white", "max_acc, not shown to be")):
+        panels[0].plot([], [], "o-", color="black", markersize=3, linewidth=1.1, zorder=5, mfc=face, label=label)
     for axes, component in zip(panels, shown, strict=True):
         rows, color = group.curve(component), COMPONENT_COLORS[component]
         x, found = floats(rows["layer"]), rows["verdict"].isin([DECODABLE]).to_numpy()
@@ -103,9 +88,7 @@ def _draw_baseline(axes: Axes, rows: pd.DataFrame, baseline: str) -> None:
 
 
 def _band(axes: Axes, x: np.ndarray, rows: pd.DataFrame, **look: Any) -> None:
-    scores = Scores.percent(rows, "max_acc")
-    axes.fill_between(x, scores.low, scores.high, color=look["color"], alpha=0.22, linewidth=0)
-    axes.plot(x, scores.value, **look)
+    marks.draw_curve(axes, x, Scores.percent(rows, "max_acc"), **look)
 
 
 def _look(number: int, label: str = "") -> dict[str, Any]:
@@ -170,7 +153,7 @@ def aspect_curves(groups: Sequence[Group]) -> Iterator[Plot]:
                 title=f"Every aspect by layer: {setup}",
                 caption="max_acc with 95% intervals, by the paper's categories, as in its Figures 3 and 5. Dotted "
                 "lines are chance, and pale lines are shortcut floors above it. Each has its aspect's colour unless "
-                f"several share it. {_ZERO}{seeds_text(pd.concat(group.layers for group in own))}",
+                f"several share it.{absent_text(own)}{seeds_text(pd.concat(group.layers for group in own))}",
                 jobs=job_ids(own),
                 draw=partial(_draw_setup, own),
             )
@@ -201,10 +184,7 @@ def _row_legend(axes: Axes, title: str, looks: Mapping[str, dict[str, Any]]) -> 
         bbox_to_anchor=(0, 1),
         bbox_transform=offset_copy(axes.transAxes, axes.get_figure(root=True), x=-0.3, y=0.19),
         ncols=len(handles),
-        frameon=False,
-        fontsize=TICK,
-        borderpad=0,
-        borderaxespad=0,
+        **LEGEND,
         columnspacing=1.2,
         handletextpad=0.5,
     )
@@ -215,16 +195,14 @@ def side_by_side(groups: Sequence[Group]) -> Iterator[Plot]:
     """The aspects that ran with several models or settings, a panel each."""
     aspects = gather((group for group in groups if group.findings), lambda group: group.aspect)
     setups = list(by_setup(group for own in aspects.values() if len(own) > 1 for group in own).items())
-    figures = -(-len(setups) // len(marks.LOOKS))
-    for number in range(figures):
-        share = dict(setups[number * len(setups) // figures : (number + 1) * len(setups) // figures])
+    for page, which, share in pages(setups, len(marks.LOOKS)):
         yield Plot(
-            name="side-by-side" + f"-{number + 1}" * (figures > 1),
-            title="Models and settings side by side" + f" ({number + 1} of {figures})" * (figures > 1),
+            name=f"side-by-side{page}",
+            title=f"Models and settings side by side{which}",
             caption="max_acc with 95% intervals. Models differ in depth, so each component runs from its input to its "
             "last layer. Dotted lines are chance, and pale lines are shortcut floors above it."
-            + seeds_text(pd.concat(group.layers for own in share.values() for group in own)),
-            draw=partial(_draw_side_by_side, share),
+            + seeds_text(pd.concat(group.layers for _, own in share for group in own)),
+            draw=partial(_draw_side_by_side, dict(share)),
         )
 
 

@@ -11,20 +11,18 @@ from matplotlib.figure import Figure
 from PIL import Image
 
 from .drawing import colour_bar
-from .exhibits import Plot, Table
+from .exhibits import Plot, Table, exhibit_name
 from .groups import Group, by_seed, dotted
-from .instruments.groups import exhibit_name
-from .instruments.sheet import AXIS_ROOM, LINE, MARGIN, TICK, WIDTH, Sheet, line_count, text_width, wrap
 from .job import Job, records
 from .maps import LayerMap, has_patches, layer_map, patch_maps
 from .panels import GREY, draw_layer_map, heat_scale
 from .scene import outline, picture, scenes
+from .sheet import AXIS_ROOM, LINE, MARGIN, TICK, WIDTH, Sheet, line_count, text_width, wrap
 from .style import COMPONENTS, MISSING, aspect_name, percent, printable
 
 ACROSS = 8
 """Pictures in a line."""
 _TILE = 256  # pixels: enough for print
-_COUNTED = "⊥ counts as wrong."
 
 
 @dataclass(frozen=True)
@@ -40,6 +38,10 @@ def _aspect(job: Job) -> str:
 
 def _ids(jobs: Sequence[Job]) -> tuple[str, ...]:
     return tuple(job.id for job in jobs)
+
+
+def _counted(jobs: Sequence[Job]) -> str:
+    return " ⊥ counts as wrong." * any(job.has_absent for job in jobs)
 
 
 def _levels(job: Job) -> str:
@@ -124,10 +126,10 @@ def patch_figures(groups: Sequence[Group]) -> Iterator[Plot]:
                 yield Plot(
                     name=exhibit_name(f"patches-{component}", name),
                     title=f"{COMPONENTS[component]} by patch: {name}",
-                    caption=f"Accuracy at each position of the first test layout, as in the paper's Figure {number}. "
-                    + "Outlines are those of one of its diagrams, which share only the places of the nodes. "
+                    caption=f"Accuracy at each position of the first test layout, as in the paper's Figure {number}."
+                    + " Outlines are those of one of its diagrams, which share only the places of the nodes."
                     * (jobs[0].config["layout"] != "own")
-                    + _COUNTED,
+                    + _counted(jobs),
                     jobs=_ids(jobs),
                     draw=partial(_draw_patches, jobs, component),
                 )
@@ -201,7 +203,7 @@ def _layer_map_exhibits(
         title=f"{subject}: {name}",
         caption=f"Accuracy at each {kind} and layer, averaged over the test layouts"
         + (", as in the paper's Figure 7. The last position predicts the answer." if kind == "token" else ".")
-        + f" {_COUNTED}" * (not baseline),
+        + _counted([job for job, _ in maps]) * (not baseline),
         jobs=_ids([job for job, _ in maps]),
         folded=bool(baseline) and kind == "token",
         draw=partial(_draw_layer_maps, maps),

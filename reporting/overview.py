@@ -15,15 +15,14 @@ from matplotlib.figure import Figure
 from matplotlib.patches import Rectangle
 
 from ..probing.verdict import DECODABLE, NOT_DECODABLE, NOT_ENOUGH_DATA
-from .curves import layer_ticks
 from .drawing import colour_bar, heading
 from .exhibits import Plot
 from .groups import Group, all_rows, by_model
-from .instruments.marks import GRID
-from .instruments.scores import floats, seeds_text
-from .instruments.sheet import AXIS_ROOM, LINE, MARGIN, TICK, WIDTH, Sheet, line_count, row_names
 from .layer_figures import LEVEL_ROOM, draw_aspects
-from .panels import GREY, SMALL
+from .marks import GRID
+from .panels import GREY, SMALL, layer_ticks
+from .scores import floats, seeds_text
+from .sheet import AXIS_ROOM, LINE, MARGIN, TICK, WIDTH, Sheet, line_count, row_names
 from .style import COMPONENTS, category
 
 MAX_WITH_CURVES = 5

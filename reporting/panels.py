@@ -9,7 +9,6 @@ from matplotlib.patheffects import withStroke
 
 from ..data_gen.style import NODE_REACH
 from .best_patch import nodes_at
-from .curves import layer_ticks
 from .maps import Floats, LayerMap
 from .scene import Scene, outline
 from .style import HEAT_SCALE, MARK_COLOR, NO_DATA_COLOR
@@ -22,6 +21,12 @@ _HEAT = ListedColormap(HEAT_SCALE).with_extremes(bad=NO_DATA_COLOR)
 def heat_scale() -> ScalarMappable:
     """The fixed 0–100% colour scale, for a colour bar."""
     return ScalarMappable(Normalize(0, 100), _HEAT)
+
+
+def layer_ticks(layers: list[int]) -> list[int]:
+    """At most seven round layer numbers, to label an axis."""
+    step = next((step for step in (1, 2, 5, 10) if layers[-1] - layers[0] < 7 * step), 20)
+    return [layer for layer in layers if layer % step == 0] or layers[:1]
 
 
 def draw_patch_map(axes: Axes, grid: Floats, scene: Scene | None, marks: list[tuple[int, int]]) -> None:

@@ -5,9 +5,8 @@ from collections.abc import Iterator, Sequence
 import pandas as pd
 
 from ..probing.verdict import ALPHA, MIN_PER_CLASS, MIN_TEST_IMAGES
-from .exhibits import Link, Table
-from .groups import Group, by_setup, dotted, gather, job_ids
-from .instruments.groups import exhibit_name
+from .exhibits import Link, Table, exhibit_name
+from .groups import NO_TAG, Group, by_setup, dotted, gather, job_ids, named_rows
 from .job import Row, records
 from .settings import setting_texts
 from .style import (
@@ -23,15 +22,6 @@ from .style import (
     verdict_text,
 )
 from .tables import Cells, tabulate
-
-
-def named_rows(groups: Sequence[Group], frame: str) -> pd.DataFrame:
-    """These groups' rows of a pooled frame for CSV, each with the settings that set its group apart."""
-    found: pd.DataFrame = pd.concat(
-        [getattr(group, frame).assign(settings=", ".join(group.settings)) for group in groups]
-    )
-    first = ["model", "aspect", "layout", "settings", "seeds"]
-    return found[[*first, *found.columns.drop(first)]]
 
 
 def seeds_suffix(row: Row, group: Group) -> str:
@@ -74,6 +64,29 @@ def verdict_table(groups: Sequence[Group]) -> Iterator[Table]:
         f"{MIN_PER_CLASS} images of each class and {MIN_TEST_IMAGES} test images. The peak is the highest max_acc of "
         f"any layer, so it is a little optimistic, which its 95% interval does not allow for.{seeds_caption(probed)}",
     )
+
+
+def unprobed_table(groups: Sequence[Group]) -> Iterator[Table]:
+    """Why some groups have no verdict at all, though they asked for probes."""
+    rows: list[Cells] = [
+        {"Model": group.model, "Aspect": aspect_name(group.aspect), "Settings": group.tag, "Reason": reason}
+        for group in groups
+        if not group.findings
+        for reason in group.ladder.sort_values("component", key=_by_depth)["note"].dropna()[:1]
+        if reason
+    ]
+    if rows:
+        yield tabulate(
+            rows,
+            data=pd.DataFrame(rows),
+            name="not-probed",
+            title="Not probed",
+            caption="The chosen probe does not apply to these jobs, so they have no verdict.",
+        )
+
+
+def _by_depth(components: pd.Series) -> pd.Series:
+    return components.map({name: place for place, name in enumerate(COMPONENTS)})
 
 
 def baseline_tables(groups: Sequence[Group]) -> Iterator[Table]:
@@ -154,12 +167,10 @@ def layer_tables(groups: Sequence[Group]) -> Iterator[Table]:
         yield tabulate(
             rows,
             data=pd.concat([f for f in (probes, baselines) if len(f)]).sort_values(["series", "component", "layer"]),
-            name=exhibit_name("layers", group.id),
-            title=f"Every layer's numbers: {group.title}",
+            **group.naming("layers", "Every layer's numbers"),
             caption=f"Accuracy (%) with 95% intervals; chance is {percent(group.chance)} and the floor "
             f"{percent(group.layers['floor'].max())}. p is corrected for all layers and positions."
             + seeds_caption([group]),
-            jobs=job_ids([group]),
             folded=True,
         )
 
@@ -171,7 +182,7 @@ def settings_table(groups: Sequence[Group]) -> Iterator[Table]:
         return
     rows: list[Cells] = [
         {
-            "Shown as": tag or "(no tag)",
+            "Shown as": tag or NO_TAG,
             "Models": ", ".join(dict.fromkeys(group.model for group in own)),
             "Settings": printable("; ".join(settings)),
         }

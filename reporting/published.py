@@ -82,6 +82,11 @@ def published_for(config: Row) -> Published:
     return next((model for model in PUBLISHED.values() if model.is_of(config)), PUBLISHED["qwen3"])
 
 
+def published_scores(config: Row) -> dict[str, str]:
+    """The figures for a job's aspect. A user's own images are none of the paper's aspects, whatever their name."""
+    return {} if config["layout"] == "own" else published_for(config).scores(config["aspect"])
+
+
 def provenance(config: Row, table: int) -> str:
     """What a caption must say of the published columns."""
     model = published_for(config)

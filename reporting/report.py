@@ -12,7 +12,7 @@ from . import style
 from .answers import INVALID, SCORES, answer_columns
 from .chapters import all_chapters
 from .exhibits import Plot
-from .groups import by_setup, split_groups
+from .groups import NO_TAG, by_setup, split_groups
 from .rendering import screen_svg
 from .results import Results
 from .tables import layout
@@ -33,7 +33,12 @@ def render_report(results: Results) -> str:
         groups=groups,
         numbers={job.id: number for number, (_, job) in enumerate(jobs)},
         choices=[
-            {"setup": group.setup, "aspect": style.aspect_name(group.aspect), "seed": str(job.seed)}
+            {
+                "model": group.model_name,
+                "settings": group.tag or NO_TAG,
+                "aspect": style.aspect_name(group.aspect),
+                "seed": str(job.seed),
+            }
             for group, job in jobs
         ],
         first=next((job.id for group, job in jobs if group.findings), jobs[0][1].id if jobs else None),

@@ -1,12 +1,19 @@
 """Tell jobs apart by the settings in which they differ."""
 
+import re
+from collections import Counter
+from collections.abc import Iterable
+
 import pandas as pd
 
 from .results import is_incidental
-from .style import MISSING
+from .style import MISSING, printable
+
+MAX_TAG = 44
 
 _IN_TITLE = ("job", "model", "aspect")
-_WORDING = ("aspect.question", "aspect.labels")
+_USUAL_PROBES = ("linear", "paper", "ladder")  # the job's own probe is linear, and reads one position
+_WORDING = ("aspect.question", "aspect.labels", "aspect.choices", "aspect.aliases")
 _OWN_IMAGES = ("data.manifest", "data.question", "data.test_share")
 
 
@@ -15,26 +22,62 @@ def setting_texts(jobs: pd.DataFrame) -> pd.DataFrame:
     return jobs.astype(object).map(_text)
 
 
-def differing_settings(jobs: pd.DataFrame) -> list[tuple[str, ...]]:
-    """For each job, the `name=value` settings that set it apart beyond its model and aspect."""
-    texts = setting_texts(jobs).reset_index(drop=True)
-    found: list[list[str]] = [[] for _ in range(len(texts))]
-    for column in texts.columns:
-        if column in _IN_TITLE or is_incidental(column):
-            continue
-        if texts[column].nunique() == 1:
-            continue
-        owners = [name for name in _owners(column) if name in texts]
-        for _, values in texts.groupby(owners)[column] if owners else [(None, texts[column])]:
-            if values.nunique() > 1:
-                for index, value in zip(values.index, values, strict=True):
-                    found[index].append(f"{column}={value}")
+def is_under(column: str, names: Iterable[str]) -> bool:
+    """Whether a setting is one of these, or a dotted name below one."""
+    return any(f"{column}.".startswith(f"{name}.") for name in names)
 
-    names = list(zip(texts["model"], texts["aspect"], map(tuple, found), strict=True))
+
+def chosen_settings(jobs: pd.DataFrame) -> pd.DataFrame:
+    """By job, as text: the settings that set it apart beyond its model and aspect. The rest are missing.
+
+    A setting does not count where it merely follows from another choice, as a question does from its aspect.
+    """
+    texts = setting_texts(jobs).replace(MISSING, "null").set_index("job")
+    found = {}
+    for column in texts.columns:
+        if column not in _IN_TITLE and not is_incidental(column) and texts[column].nunique() > 1:
+            owners = [name for name in _owners(column) if name in texts]
+            found[column] = texts[column]
+            if owners:
+                found[column] = texts[column].where(texts.groupby(owners)[column].transform("nunique") > 1)
+    return pd.DataFrame(found, texts.index).dropna(axis="columns", how="all")
+
+
+def differing_settings(jobs: pd.DataFrame) -> list[tuple[str, ...]]:
+    """Each job's `chosen_settings` as `name=value`, and its id if they do not tell it from every other."""
+    chosen = chosen_settings(jobs)
+    found = [assignments(row) for _, row in chosen.iterrows()]
+    names = list(zip(jobs["model"], jobs["aspect"], found, strict=True))
     return [
         name[2] if names.count(name) == 1 else (*name[2], f"job={job}")
-        for name, job in zip(names, texts["job"], strict=True)
+        for name, job in zip(names, jobs["job"], strict=True)
     ]
+
+
+def assignments(row: pd.Series) -> tuple[str, ...]:
+    """A row of `chosen_settings` as `name=value`."""
+    return tuple(f"{name}={value}" for name, value in row.dropna().items())
+
+
+def unusual_probe(name: object) -> str | None:
+    """The setting, if a reader must be told of this probe even where every job has it."""
+    return f"probe.name={name}" if isinstance(name, str) and name not in _USUAL_PROBES else None
+
+
+def spelt(settings: Iterable[str]) -> str:
+    """Settings, or only their names, as titles and tables write them."""
+    short = (re.sub(r"^(data|diagram|render)\.|(?<=^probe)\.name\b", "", setting) for setting in settings)
+    return printable(", ".join(short))
+
+
+def tags(settings: list[tuple[str, ...]], numbered: list[tuple[str, ...]]) -> list[str]:
+    """Settings in full if all are short; else less those that most groups share, or by their place in `numbered`."""
+    if all(len(spelt(own)) <= MAX_TAG for own in settings):
+        return list(map(spelt, settings))
+    counts = Counter(setting for own in settings for setting in own)
+    unusual = [tuple(setting for setting in own if 2 * counts[setting] <= len(settings)) for own in settings]
+    numbered += sorted({own for own in unusual if len(spelt(own)) > MAX_TAG} - set(numbered))
+    return [f"settings {numbered.index(own) + 1}" if own in numbered else spelt(own) for own in unusual]
 
 
 def _owners(column: str) -> list[str]:
@@ -42,7 +85,7 @@ def _owners(column: str) -> list[str]:
     group, dot, _ = column.partition(".")
     if column in ("revision", "model.image_size"):
         return ["model", "model.checkpoint", "model.revision"]
-    if column in _WORDING or column.startswith(("aspect.choices.", "aspect.aliases.")):
+    if is_under(column, _WORDING):
         return ["aspect", "diagram.nodes", "diagram.edges", "diagram.targets", "render.palette", *_OWN_IMAGES]
     if column in _OWN_IMAGES:
         return ["aspect"]

@@ -68,18 +68,37 @@ def heat(fraction: float) -> str:
     return NO_DATA_COLOR if pd.isna(fraction) else HEAT_SCALE[round(100 * fraction)]
 
 
-def percent(fraction: Any, unit: str = "%", *, signed: bool = False) -> str:
-    """A fraction as a percentage with one decimal, or a dash if it is missing."""
-    if pd.isna(fraction):
-        return MISSING
-    return f"{100 * fraction:{'+' if signed else ''}z.1f}{unit}".replace("-", "−")
+def number(value: Any, decimals: int = 1, *, signed: bool = False) -> str:
+    """A number with a true minus sign, or a dash if it is missing."""
+    return MISSING if pd.isna(value) else f"{value:{'+' if signed else ''}z.{decimals}f}".replace("-", "−")
 
 
-def interval(low: Any, high: Any, *, signed: bool = False) -> str:
-    """Two fractions as an interval in percent, or nothing if either is missing."""
+def bounds(low: Any, high: Any, decimals: int = 1, *, signed: bool = False) -> str:
+    """An interval, or nothing if either end is missing."""
     if pd.isna(low) or pd.isna(high):
         return ""
-    return f"[{percent(low, '', signed=signed)}, {percent(high, '', signed=signed)}]"
+    return f"[{number(low, decimals, signed=signed)}, {number(high, decimals, signed=signed)}]"
+
+
+def with_bounds(value: Any, low: Any, high: Any, decimals: int = 1, *, signed: bool = False) -> str:
+    """A number, followed by its interval."""
+    return f"{number(value, decimals, signed=signed)} {bounds(low, high, decimals, signed=signed)}".strip()
+
+
+def percent(fraction: Any, unit: str = "%", *, signed: bool = False) -> str:
+    """A fraction as a percentage with one decimal, or a dash if it is missing."""
+    return MISSING if pd.isna(fraction) else number(100 * fraction, signed=signed) + unit
+
+
+def interval(low: Any, high: Any) -> str:
+    """Two fractions as an interval in percent, or nothing if either is missing."""
+    return "" if pd.isna(low) or pd.isna(high) else bounds(100 * low, 100 * high)
+
+
+def score_columns(name: str) -> list[str]:
+    """The columns of a score and of its interval's ends."""
+    prefix = "" if name in ("max_acc", "accuracy", "recovered") else f"{name}_"
+    return [name, f"{prefix}ci_low", f"{prefix}ci_high"]
 
 
 def count_text(count: Any) -> str:
@@ -89,9 +108,8 @@ def count_text(count: Any) -> str:
 
 def estimate(row: Mapping[str, Any], name: str, *, signed: bool = False) -> str:
     """A row's score in percent, followed by its interval."""
-    prefix = "" if name in ("max_acc", "accuracy") else f"{name}_"
-    bounds = interval(row[f"{prefix}ci_low"], row[f"{prefix}ci_high"])
-    return f"{percent(row[name], '', signed=signed)} {bounds}".strip()
+    value, low, high = (np.nan if pd.isna(row[column]) else 100 * row[column] for column in score_columns(name))
+    return with_bounds(value, low, high, signed=signed)
 
 
 def printable(text: object) -> str:

@@ -18,7 +18,7 @@ Cells = dict[Heading, Cell]
 
 PROSE = 40
 """A column with more characters than this may wrap."""
-_NUMBER = re.compile(rf"[−+<\[]?\s?\d[\d\s.,%/*()\[\]−+]*|{NOT_APPLICABLE}.*")
+_NUMBER = re.compile(rf"[−+<\[]?\s?\d[\d\s.,%/*()\[\]−+]*|{NOT_APPLICABLE}")
 
 
 def tabulate(rows: Sequence[Mapping[Heading, Cell]], *, data: pd.DataFrame, **exhibit: Any) -> Table:
@@ -36,6 +36,11 @@ def tabulate(rows: Sequence[Mapping[Heading, Cell]], *, data: pd.DataFrame, **ex
         if isinstance(cell := row.get(name), tuple)
     }
     return Table(cells=cells, links=links, data=data.reset_index(drop=True), **exhibit)
+
+
+def as_rows(columns: Mapping[str, Sequence[str]]) -> list[Cells]:
+    """Rows for `tabulate`, from columns of text."""
+    return [dict(zip(columns, row, strict=True)) for row in zip(*columns.values(), strict=True)]
 
 
 @dataclass(frozen=True)

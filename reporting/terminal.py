@@ -7,15 +7,12 @@ from rich import box, console
 from rich.table import Table
 from rich.text import Text
 
-from .groups import Group, split_groups
+from .groups import Group, absent_text, split_groups
 from .job import Row, records
 from .results import Results
-from .style import HEADLINE_CONDITIONS, MISSING, count_text, estimate, percent, printable, verdict_text
+from .style import HEADLINE_CONDITIONS, MISSING, NOT_APPLICABLE, count_text, estimate, percent, printable, verdict_text
 
-_PROBE_LEGEND = (
-    "Peak: the highest max_acc of any layer, so a little optimistic. ⊥ counts as wrong, so an uninformed probe "
-    "scores 0, not chance."
-)
+_PEAK = "Peak: the highest max_acc of any layer, so a little optimistic."
 
 
 def summary_table(results: Results) -> console.Group:
@@ -49,7 +46,7 @@ def _probes(groups: Sequence[Group]) -> Table:
         ]
         levels = f"{percent(group.chance, '')}\n{percent(group.layers['floor'].max(), '')}"
         table.add_row(_name(group), levels, *map("\n".join, zip(*lines, strict=True)))
-    table.caption = Text(_PROBE_LEGEND, style="dim")
+    table.caption = Text(_PEAK + absent_text(groups), style="dim")
     return table
 
 
@@ -71,7 +68,7 @@ def _scores(row: Row | None, notes: list[str], *, bounded: bool) -> str:
     if row is None:
         return MISSING
     scores = [estimate(row, name) if bounded else percent(row[name], "") for name in ("accuracy", "calibrated")]
-    lines: list[str] = ["N/A"] if pd.isna(row["accuracy"]) else scores
+    lines: list[str] = [NOT_APPLICABLE] if pd.isna(row["accuracy"]) else scores
     if pd.notna(note := row["note"]) and note:
         if note not in notes:
             notes.append(note)

@@ -7,16 +7,17 @@ import pandas as pd
 from matplotlib.axes import Axes
 from matplotlib.figure import Figure
 
-from ..exhibits import Chapter, Exhibit, Plot, Table
+from .. import marks
+from ..exhibits import Chapter, Exhibit, Plot, Table, pages
+from ..groups import aspect_order, dotted, natural_order
+from ..marks import Series
 from ..panels import GREY
 from ..results import COLUMNS, Results
-from ..settings import differing_settings, setting_texts
-from ..style import MISSING
-from . import marks
-from .groups import chosen_settings, is_under, pages
-from .marks import Series
-from .scores import Scores, floats, in_order, percents, table_cells, whole_numbers
-from .sheet import TICK, Sheet, row_names, text_width
+from ..scores import Scores, floats, in_order, percents, whole_numbers
+from ..settings import differing_settings, is_under, setting_texts, spelt
+from ..sheet import TICK, Sheet, row_names, text_width
+from ..style import MISSING, aspect_name
+from ..tables import Cells, as_rows, tabulate
 
 _TESTS = {"across layouts": "Across layouts", "within a layout": "Within a layout", "absent": "Absent against present"}
 _SETS_THE_FLOOR = "across layouts"
@@ -28,7 +29,7 @@ _YES_NO = {True: "yes", False: "no"}
 def chapter(results: Results) -> Chapter:
     """One figure and two tables for all the datasets."""
     datasets = _datasets(results)
-    about = datasets[["job", "aspect", "layout", "seed", "settings"]]
+    about = datasets[["job", "aspect", "layout", "seed", "settings", "tag"]]
     shortcuts = about.merge(results.shortcuts[["job", *COLUMNS["shortcuts"]]], on="job")
     shortcuts["leaks"] = shortcuts["leaks"].isin([True])
     scored = shortcuts.dropna(subset="accuracy")
@@ -37,11 +38,11 @@ def chapter(results: Results) -> Chapter:
             name=f"audit-plot{page}",
             title=f"What shortcuts score{which}",
             caption="Each mark is a classifier that sees one feature of the diagram. The strongest has its 95% "
-            "interval, and is named if it leaks. It predicts the label, or under “Absent against present” whether "
-            "the target is in the diagram.",
-            draw=partial(_draw, own, scored[scored["job"].isin(own["job"])]),
+            "interval, and is named if it leaks, that is, beats chance after allowing for the number of features. It "
+            "predicts the label, or under “Absent against present” whether the target is in the diagram.",
+            draw=partial(_draw, datasets[datasets["job"].isin(own)], scored),
         )
-        for page, which, own in pages(datasets[datasets["job"].isin(scored["job"])], marks.MAX_ROWS)
+        for page, which, own in pages(list(scored["job"].unique()), marks.MAX_ROWS)
     ]
     exhibits.append(_floors_table(datasets))
     if len(shortcuts):
@@ -56,7 +57,7 @@ def chapter(results: Results) -> Chapter:
 
 
 def _datasets(results: Results) -> pd.DataFrame:
-    """A row of `audit` for each distinct content, with the `settings` that set its jobs apart."""
+    """A row of `audit` for each distinct content, with the `settings` that set its jobs apart and their `tag`."""
     jobs = results.jobs[results.jobs["job"].isin(results.audit["job"])]
     audit = results.audit.set_index("job").loc[jobs["job"]]
     # A sum of hashes does not depend on the order of the rows.
@@ -70,18 +71,20 @@ def _datasets(results: Results) -> pd.DataFrame:
     texts = setting_texts(jobs[[name for name in jobs.columns if is_under(name, _DATA_SETTINGS)]])
     shared = [[" / ".join(sorted(set(x))) for x in texts.to_numpy()[same == n].T] for n in range(len(firsts))]
     merged = pd.DataFrame(shared, columns=texts.columns).assign(job=firsts["job"], model="")
-    firsts["settings"] = [", ".join(settings) for settings in differing_settings(chosen_settings(merged))]
-    return firsts.sort_values("aspect", kind="stable", key=lambda names: pd.Series(names.factorize()[0]))
+    settings = differing_settings(merged)
+    firsts = firsts.assign(settings=list(map(", ".join, settings)), tag=list(map(spelt, settings)))
+    keys = [(aspect_order(aspect), natural_order(tag)) for aspect, tag in firsts[["aspect", "tag"]].to_numpy()]
+    return firsts.iloc[sorted(range(len(keys)), key=keys.__getitem__)]
 
 
 def _draw(datasets: pd.DataFrame, shortcuts: pd.DataFrame) -> Figure:
+    shortcuts = shortcuts.merge(datasets[["job", "floor"]].assign(row=range(len(datasets))), on="job")
     sheet, tests = Sheet(), in_order(shortcuts["test"], _TESTS)
     names, left = row_names(
-        [f"{a}\n{s}".strip() for a, s in zip(datasets["aspect"], datasets["settings"], strict=True)]
+        [dotted(aspect_name(aspect), tag) for aspect, tag in datasets[["aspect", "tag"]].to_numpy()]
     )
     panels = sheet.row([_TESTS.get(t, t) for t in tests], height=marks.dot_rows_height(names, 0.36), left=left)
     marks.dot_axes(panels, names)
-    shortcuts = shortcuts.merge(datasets[["job", "floor"]].assign(row=range(len(datasets))), on="job")
     for axes, test in zip(panels, tests, strict=True):
         rows = shortcuts[shortcuts["test"] == test]
         _draw_test(axes, rows if test == _SETS_THE_FLOOR else rows.drop(columns="floor"), sheet.width(axes))
@@ -114,8 +117,8 @@ def _draw_test(axes: Axes, rows: pd.DataFrame, width: float) -> None:
 
 def _floors_table(datasets: pd.DataFrame) -> Table:
     cells = {
-        "Aspect": list(datasets["aspect"]),
-        "Settings": list(datasets["settings"]),
+        "Aspect": list(map(aspect_name, datasets["aspect"])),
+        "Settings": list(datasets["tag"]),
         "Chance (%)": percents(datasets["chance"]),
         "Floor (%)": percents(datasets["floor"]),
         "Set by": ["no shortcut" if pd.isna(feature) else feature for feature in datasets["floor_feature"]],
@@ -126,31 +129,35 @@ def _floors_table(datasets: pd.DataFrame) -> Table:
         "Duplicates across splits": whole_numbers(datasets["duplicates_across_splits"]),
         "Duplicates in test": whole_numbers(datasets["duplicates_in_test"]),
     }
-    return Table(
+    return tabulate(
+        as_rows(cells),
         name="audit-floors",
         title="Shortcut floors, class balance and duplicates",
         caption="The floor is what the strongest shortcut scores across layouts, or chance if none leaks.",
-        cells=table_cells(cells),
-        data=datasets.reset_index(drop=True),
+        data=datasets.drop(columns="tag"),
     )
 
 
 def _shortcuts_table(shortcuts: pd.DataFrame) -> Table:
     headings = {test: f"{_TESTS.get(test, test)} (%)" for test in in_order(shortcuts["test"], _TESTS)}
     shown = shortcuts.assign(chance=percents(shortcuts["chance"]), text=Scores.percent(shortcuts, "accuracy").texts())
-    lines: dict[tuple[str, str | None], dict[str, str]] = {}
+    lines: dict[tuple[str, str | None], Cells] = {}
     for row in shown.to_dict("records"):
         for feature, text in ((None, row["chance"]), (row["feature"], row["text"] + " leak" * row["leaks"])):
-            blank = {"Aspect": row["aspect"], "Settings": row["settings"], "Feature": feature or "(chance)"}
+            blank: Cells = {
+                "Aspect": aspect_name(row["aspect"]),
+                "Settings": row["tag"],
+                "Feature": feature or "(chance)",
+            }
             line = lines.setdefault((row["job"], feature), blank | dict.fromkeys(headings.values(), MISSING))
             if text != MISSING:
                 line[headings[row["test"]]] = text
-    return Table(
+    return tabulate(
+        list(lines.values()),
         name="audit-shortcuts",
         title="Every shortcut",
         folded=True,
         caption="The accuracy of a classifier that sees one feature of the diagram, with its 95% interval. "
-        "“Leak” marks those that are significantly above chance.",
-        cells=table_cells(list(lines.values())),
-        data=shortcuts,
+        "“Leak” marks those that are significantly above chance, allowing for the number of features.",
+        data=shortcuts.drop(columns="tag"),
     )

@@ -1,6 +1,6 @@
 """The dose-response curve of mean patching."""
 
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass
 from functools import partial
 
@@ -8,13 +8,13 @@ import numpy as np
 import pandas as pd
 from matplotlib.figure import Figure
 
-from ..exhibits import Chapter, Exhibit, Plot, Table
-from ..results import Results
-from . import marks
-from .groups import Group, exhibit_name, split
-from .marks import Series
-from .scores import Scores, floats, footnotes, labels, logit_decimals, seeds_text, span, table_cells, whole_numbers
-from .sheet import Sheet
+from .. import marks
+from ..exhibits import Chapter, Exhibit, Plot
+from ..groups import Group, named_rows
+from ..marks import Series
+from ..scores import Scores, floats, footnotes, labels, logit_decimals, seeds_text, span, whole_numbers
+from ..sheet import Sheet
+from ..tables import Cells, as_rows, tabulate
 
 _SERIES = {"patched": Series("Top positions", *marks.LOOKS[1]), "control": Series("Matched controls", *marks.LOOKS[0])}
 _DIFFERENCE = Series("Control − patched", "black", "D")
@@ -39,38 +39,36 @@ _MEASURES = (
 )
 
 
-def chapter(results: Results, groups: dict[str, Group]) -> Chapter:
+def chapter(groups: Sequence[Group]) -> Chapter:
     """For each group: curves and a table."""
-    rows = results.pooled("dose").sort_values("k", kind="stable")
     return Chapter(
         name="dose",
         title="Dose-response",
         lead="How many of the positions that the probes rank highest must be replaced by the mean before the answer "
         "suffers, compared with as many other positions?",
-        exhibits=[exhibit for group, own in split(rows, groups) for exhibit in _exhibits(group, own)],
+        exhibits=[exhibit for group in groups if len(group.dose) for exhibit in _exhibits(group)],
     )
 
 
-def _exhibits(group: Group, rows: pd.DataFrame) -> Iterator[Exhibit]:
+def _exhibits(group: Group) -> Iterator[Exhibit]:
+    rows = named_rows([group], "dose").sort_values("k", kind="stable")
     scored = rows.dropna(subset="accuracy")
-    about = " k = 0 is the clean run. Evidence is the right choice's logit less the mean over choices."
+    about = (
+        " k = 0 is the clean run. Evidence is the right choice's logit less the mean over choices, whose order rotates."
+    )
     about += f" {span(scored['images'])} images.{seeds_text(rows)}" if len(scored) else ""
     if len(scored):
         yield Plot(
-            name=exhibit_name("dose-curves", group.id),
-            jobs=group.jobs,
-            title=f"Dose-response of mean patching: {group.title}",
+            **group.naming("dose-curves", "Dose-response of mean patching"),
             caption="Above: the answers with the top k positions, or k matched controls, replaced by the mean. "
             f"Below: their difference, paired by image. Bars are 95% intervals.{about}",
             draw=partial(_draw, rows),
         )
-    yield Table(
-        name=exhibit_name("dose-table", group.id),
-        jobs=group.jobs,
-        title=f"Answers by number of patched positions: {group.title}",
+    yield tabulate(
+        _cells(rows),
+        **group.naming("dose-table", "Answers by number of patched positions"),
         caption=f"Brackets are 95% intervals, and differences are paired by image.{about}",
-        cells=_cells(rows),
-        data=rows.reset_index(drop=True),
+        data=rows,
     )
 
 
@@ -107,23 +105,23 @@ def _draw(rows: pd.DataFrame) -> Figure:
     return sheet.finish(footnotes(rows, "accuracy", [f"{condition}, k = {k}" for condition, k in subjects]))
 
 
-def _cells(rows: pd.DataFrame) -> pd.DataFrame:
+def _cells(rows: pd.DataFrame) -> list[Cells]:
     if rows["accuracy"].isna().all():
-        return table_cells({"Note": footnotes(rows, "accuracy", [""] * len(rows))})
+        return as_rows({"Note": footnotes(rows, "accuracy", [""] * len(rows))})
     doses = rows["k"].dropna().drop_duplicates()
     patched, control = (rows[rows["condition"] == name].set_index("k").reindex(doses) for name in _SERIES)
     at_dose = [rows[rows["k"].fillna(k) == k] for k in doses]
     notes = ["; ".join(footnotes(own, "accuracy", labels(own["condition"]))) for own in at_dose]
-    parts = []
+    lines = []
     for measure in _MEASURES:
         decimals = logit_decimals(floats(rows[measure.name])) if measure.in_logits else 1
         columns = {
-            "Measure": f"{measure.title} ({'logits' if measure.in_logits else '%'})",
+            "Measure": [f"{measure.title} ({'logits' if measure.in_logits else '%'})"] * len(doses),
             "k": whole_numbers(doses),
             "Patched": measure.scores(patched, measure.name).texts(decimals),
             "Control": measure.scores(control, measure.name).texts(decimals),
             "Control − patched": measure.scores(control, measure.excess).texts(decimals, signed=True),
             "Note": notes,
         }
-        parts.append(pd.DataFrame(columns))
-    return table_cells(pd.concat(parts, ignore_index=True))
+        lines += as_rows(columns)
+    return lines

@@ -1,73 +1,68 @@
 """Attention knockout: what blocking the text's view of an image region costs."""
 
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from functools import partial
 
 import numpy as np
 import pandas as pd
 from matplotlib.figure import Figure
 
-from ..exhibits import Chapter, Exhibit, Plot, Table
-from ..results import Results
-from ..style import MISSING
-from . import marks, signed_map
-from .groups import Group, exhibit_name, split
-from .scores import (
+from .. import marks
+from ..exhibits import Chapter, Exhibit, Plot
+from ..groups import Group, named_rows
+from ..scores import (
     Scores,
     floats,
     footnotes,
     in_order,
     labels,
     logit_decimals,
-    number,
     seeds_text,
     span,
-    table_cells,
 )
-from .sheet import AXIS_ROOM, Sheet, row_names
+from ..sheet import AXIS_ROOM, Sheet, row_names
+from ..style import MISSING, number
+from ..tables import Cells, tabulate
+from . import signed_map
 
 _SOURCES = {"question": "Question", "answer position": "Answer position", "all text": "All text"}
 _ALL = "All"
 
 
-def chapter(results: Results, groups: dict[str, Group]) -> Chapter:
+def chapter(groups: Sequence[Group]) -> Chapter:
     """For each group: a map for each source, and a table."""
-    rows = results.pooled("knockout")
     return Chapter(
         name="knockout",
         title="Attention knockout",
         lead="Which text tokens read which part of the image, and in which blocks? Their attention to a region is "
         "blocked, to see how much evidence for the right choice is lost.",
-        exhibits=[exhibit for group, own in split(rows, groups) for exhibit in _exhibits(group, own)],
+        exhibits=[exhibit for group in groups if len(group.knockout) for exhibit in _exhibits(group)],
     )
 
 
-def _exhibits(group: Group, rows: pd.DataFrame) -> Iterator[Exhibit]:
+def _exhibits(group: Group) -> Iterator[Exhibit]:
+    rows = named_rows([group], "knockout")
     scored, about = _scored(rows), ""
     if len(scored):
         clean = floats(scored["clean_evidence"])
         ends = dict.fromkeys(number(end, logit_decimals(clean)) for end in (clean.min(), clean.max()))
         about = (
-            " Evidence is the right choice's logit less the mean over choices; without knockout it is "
-            f"{' to '.join(ends)}, on {span(scored['images'])} images.{seeds_text(rows)}"
+            " Evidence is the right choice's logit less the mean over choices, asked in one fixed order; without "
+            f"knockout it is {' to '.join(ends)}, on {span(scored['images'])} images.{seeds_text(rows)}"
         )
         yield Plot(
-            name=exhibit_name("knockout-map", group.id),
-            jobs=group.jobs,
-            title=f"Attention knockout by region and block: {group.title}",
+            **group.naming("knockout-map", "Attention knockout by region and block"),
             caption="The drop in evidence when some text tokens cannot attend to a region over a window of blocks. "
             "A dot marks each cell whose paired 95% interval (in brackets, where there is room) excludes 0, "
             f"uncorrected for the number of cells.{about}",
             draw=partial(_draw, rows),
         )
-    yield Table(
-        name=exhibit_name("knockout-table", group.id),
-        jobs=group.jobs,
-        title=f"Attention knockout by region: {group.title}",
+    yield tabulate(
+        _cells(rows, scored),
+        **group.naming("knockout-table", "Attention knockout by region"),
         caption="The drop in evidence, in logits, over all blocks and over the window where it is furthest from 0. "
         f"A star marks a paired 95% interval that excludes 0.{about}",
-        cells=_cells(rows, scored),
-        data=rows.reset_index(drop=True),
+        data=rows,
     )
 
 
@@ -108,13 +103,13 @@ def _draw(rows: pd.DataFrame) -> Figure:
     return sheet.finish(footnotes(rows, "drop", [" from ".join(filter(None, parts)) for parts in subjects]))
 
 
-def _cells(rows: pd.DataFrame, scored: pd.DataFrame) -> pd.DataFrame:
+def _cells(rows: pd.DataFrame, scored: pd.DataFrame) -> list[Cells]:
     drops = Scores.logits(scored, "drop")
     texts = drops.texts(logit_decimals(drops.value), signed=True)
     scored = scored.assign(text=[text + " *" * bool(x) for text, x in zip(texts, drops.excludes_zero, strict=True)])
     rank = {source: place for place, source in enumerate(in_order(rows["source"], _SOURCES))}
     ordered = rows.sort_values("source", key=lambda sources: sources.map(rank), kind="stable")
-    lines = []
+    lines: list[Cells] = []
     for _, own in ordered.groupby(["source", "region"], dropna=False, sort=False):
         found = scored[scored.index.isin(own.index)]
         whole, windows = found[found["window"] == _ALL], found[found["window"] != _ALL]
@@ -129,4 +124,4 @@ def _cells(rows: pd.DataFrame, scored: pd.DataFrame) -> pd.DataFrame:
                 "Note": "; ".join(footnotes(own, "drop", [""] * len(own))),
             }
         )
-    return table_cells(lines)
+    return lines

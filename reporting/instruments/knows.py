@@ -1,5 +1,6 @@
 """Knows but does not say: the best text probe beside the model's own answers."""
 
+from collections.abc import Iterator, Sequence
 from functools import partial
 
 import numpy as np
@@ -7,15 +8,15 @@ import pandas as pd
 from matplotlib.figure import Figure
 from matplotlib.ticker import MaxNLocator
 
-from ..exhibits import Chapter, Exhibit, Plot, Table
+from .. import marks
+from ..exhibits import Chapter, Plot, Table, exhibit_name, pages
+from ..groups import Group, by_model, job_ids, named_rows
+from ..marks import Series
 from ..panels import GREY
-from ..results import Results
-from ..style import MISSING
-from . import marks
-from .groups import Group, exhibit_name, jobs_of, pages
-from .marks import Series
-from .scores import Scores, percents, seeds_text, table_cells, whole_numbers
-from .sheet import Sheet, row_names
+from ..scores import Scores, percents, seeds_text, whole_numbers
+from ..sheet import Sheet, row_names
+from ..style import MISSING, aspect_name
+from ..tables import as_rows, tabulate
 
 _SERIES = {
     "probe": Series("Best text probe", *marks.LOOKS[0]),
@@ -25,35 +26,36 @@ _SERIES = {
 _GAPS = {"gap": "answer", "calibrated_gap": "calibrated"}
 
 
-def chapter(results: Results, groups: dict[str, Group]) -> Chapter:
+def chapter(groups: Sequence[Group]) -> Chapter:
     """A dot plot for each model, and one table."""
-    rows = results.pooled("knows")
-    place = {name: number for number, name in enumerate(groups)}
-    rows = rows.assign(settings=[", ".join(groups[name].settings) for name in rows["group"]])
-    rows = rows.sort_values("group", key=lambda names: names.map(place))
-    plots: list[Exhibit] = [
-        Plot(
-            name=exhibit_name(f"knows-plot{page}", str(model)),
-            title=f"Text probe against the model's answers: {model}{which}",
-            caption="Left: the best probe of the text tokens and the model's own answers, on the same images. "
-            f"Right: the probe less each kind of answer, paired by image. Bars are 95% intervals.{seeds_text(own)}",
-            jobs=jobs_of(own, groups),
-            draw=partial(_draw, own),
-        )
-        for model, of_model in rows.groupby("model", sort=False)
-        for page, which, own in pages(of_model, marks.MAX_ROWS)
-    ]
+    scored = [group for group in groups if len(group.knows)]
     return Chapter(
         name="knows",
         title="Knows but does not say",
         lead="Can a probe read the answer from the text tokens more often than the model gives it?",
-        exhibits=[*plots, _table(rows)],
+        exhibits=[*_plots(scored), _table(scored)] if scored else [],
     )
 
 
-def _draw(rows: pd.DataFrame) -> Figure:
+def _plots(groups: Sequence[Group]) -> Iterator[Plot]:
+    for title, panel in by_model(groups).items():
+        for page, which, names in pages(list(panel), marks.MAX_ROWS):
+            own = [panel[name] for name in names]
+            rows = named_rows(own, "knows")
+            yield Plot(
+                name=exhibit_name(f"knows-plot{page}", title),
+                title=f"Text probe against the model's answers: {title}{which}",
+                caption="Left: the best probe of the text tokens and the model's own answers, on the same images. "
+                "Right: the probe less each kind of answer, paired by image. Bars are 95% intervals."
+                + seeds_text(rows),
+                jobs=job_ids(own),
+                draw=partial(_draw, rows, names),
+            )
+
+
+def _draw(rows: pd.DataFrame, names: Sequence[str]) -> Figure:
     sheet, y = Sheet(), np.arange(len(rows), dtype=float)
-    names, left = row_names([f"{a}\n{s}".strip() for a, s in zip(rows["aspect"], rows["settings"], strict=True)])
+    names, left = row_names(names)
     levels, gaps = sheet.row(["", ""], height=marks.dot_rows_height(names, 0.3), left=left, gap=0.35)
     marks.dot_axes([levels, gaps], names)
     lanes = dict(zip(_SERIES, 0.8 * marks.offsets(len(_SERIES)), strict=True))
@@ -71,11 +73,12 @@ def _draw(rows: pd.DataFrame) -> Figure:
     return sheet.finish()
 
 
-def _table(rows: pd.DataFrame) -> Table:
+def _table(groups: Sequence[Group]) -> Table:
+    rows = named_rows(groups, "knows")
     cells = {
-        "Model": list(rows["model"]),
-        "Aspect": list(rows["aspect"]),
-        "Settings": list(rows["settings"]),
+        "Model": [group.model for group in groups],
+        "Aspect": [aspect_name(group.aspect) for group in groups],
+        "Settings": [group.tag for group in groups],
         "Probe (%)": Scores.percent(rows, "probe").texts(),
         "Layer": whole_numbers(rows["layer"]),
         "Token": [MISSING if pd.isna(token) else f"“{token}”" for token in rows["token"]],
@@ -87,12 +90,12 @@ def _table(rows: pd.DataFrame) -> Table:
         "Floor (%)": percents(rows["floor"]),
         "Images": whole_numbers(rows["images"]),
     }
-    return Table(
+    return tabulate(
+        as_rows(cells),
         name="knows-table",
         title="Text probe against the model's answers",
         caption="The probe's layer and token are picked on one half of the images and scored on the other; those named "
         "are the best on all images, unless seeds disagree. Differences are paired, in points, and brackets are "
         f"95% intervals.{seeds_text(rows)}",
-        cells=table_cells(cells),
-        data=rows.reset_index(drop=True),
+        data=rows,
     )

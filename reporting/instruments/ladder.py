@@ -1,6 +1,6 @@
 """The probe ladder: ever stronger probes, each beside its shuffled-label control."""
 
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from functools import partial
 
 import numpy as np
@@ -9,29 +9,26 @@ from matplotlib.axes import Axes
 from matplotlib.figure import Figure
 
 from ...probing.verdict import DECODABLE
+from .. import marks
 from ..exhibits import Chapter, Exhibit, Plot, Table
+from ..groups import Group, named_rows
+from ..job import records
+from ..marks import Series
 from ..panels import draw_absent
 from ..pooling import verdicts
-from ..results import Results
-from ..style import COMPONENTS, MISSING
-from . import marks
-from .groups import Group, exhibit_name, split
-from .marks import Series
-from .scores import (
-    NOT_APPLICABLE,
+from ..scores import (
     Scores,
     floats,
     footnotes,
     in_order,
     labels,
-    percents,
     reasons,
-    score_columns,
     seeds_text,
-    table_cells,
     whole_numbers,
 )
-from .sheet import Sheet
+from ..sheet import Sheet
+from ..style import COMPONENTS, NOT_APPLICABLE, percent, score_columns, verdict_text
+from ..tables import as_rows, tabulate
 
 _RUNGS = {"linear": "Linear", "mlp": "MLP", "pooled": "Pooled", "attention": "Attention", "structural": "Structural"}
 _SERIES = {False: Series("Probe", *marks.LOOKS[0]), True: Series("Shuffled-label control", marks.ORANGE, "s")}
@@ -39,36 +36,32 @@ _VERDICT_HEIGHT = 107
 _PEAK = [*score_columns("max_acc"), "peak_layer", "verdict", "first_layer", "p_value", "chance", "floor", "images"]
 
 
-def chapter(results: Results, groups: dict[str, Group]) -> Chapter:
+def chapter(groups: Sequence[Group]) -> Chapter:
     """For each group: the rungs' curves, the pooled rung's places and a table."""
-    rows = results.pooled("ladder").sort_values("layer", kind="stable")
-    rows["shuffled"] = rows["shuffled"].isin([True])
     return Chapter(
         name="ladder",
         title="Probe ladder",
         lead="If no single patch gives the label linearly, is it non-linear, spread over patches, or not yet bound "
         "to the letters? Each rung is a stronger probe, trained on the same diagrams.",
-        exhibits=[exhibit for group, own in split(rows, groups) for exhibit in _exhibits(group, own)],
+        exhibits=[exhibit for group in groups if len(group.ladder) for exhibit in _exhibits(group)],
     )
 
 
-def _exhibits(group: Group, rows: pd.DataFrame) -> Iterator[Exhibit]:
+def _exhibits(group: Group) -> Iterator[Exhibit]:
+    rows = named_rows([group], "ladder").sort_values("layer", kind="stable")
+    rows["shuffled"] = rows["shuffled"].isin([True])
     rungs, places = rows[rows["place"].isna()], rows[rows["place"].notna()]
     if rungs["max_acc"].notna().any():
         yield Plot(
-            name=exhibit_name("ladder-rungs", group.id),
-            jobs=group.jobs,
-            title=f"Probe ladder: {group.title}",
+            **group.naming("ladder-rungs", "Probe ladder"),
             caption="Each rung's accuracy at its best position or place, simplest on the left, with 95% intervals. "
-            "Single-patch rungs can answer “absent”, which counts as wrong, so uninformed they score 0 rather than "
-            f"chance.{seeds_text(rungs)}",
+            "Every rung but the pooled one can say ⊥, which counts as wrong, so uninformed it scores below chance."
+            + seeds_text(rungs),
             draw=partial(_draw, rungs, "rung", _RUNGS),
         )
     if places["max_acc"].notna().any():
         yield Plot(
-            name=exhibit_name("ladder-places", group.id),
-            jobs=group.jobs,
-            title=f"The pooled rung by place: {group.title}",
+            **group.naming("ladder-places", "The pooled rung by place"),
             caption="The accuracy of a probe on the states pooled at one known place, with 95% intervals. "
             f"Only the rung as a whole has a verdict.{seeds_text(places)}",
             draw=partial(_draw, places, "place", {}),
@@ -112,7 +105,9 @@ def _peaks(rows: pd.DataFrame) -> pd.DataFrame:
     """A row per component, rung and place: the probe's peak and verdict, and its control's."""
     found = []
     for _, own in rows.groupby(["component", "rung", "place"], dropna=False, sort=False):
-        line = {name: own[name].iloc[0] for name in ("group", "model", "aspect", "component", "rung", "place")}
+        line = {
+            name: own[name].iloc[0] for name in ("model", "aspect", "settings", "group", "component", "rung", "place")
+        }
         for prefix, shuffled in (("", False), ("control_", True)):
             scored = own[own["shuffled"] == shuffled].dropna(subset="max_acc")
             peak = verdicts(scored).iloc[0] if len(scored) else pd.Series()
@@ -136,21 +131,19 @@ def _table(group: Group, rows: pd.DataFrame) -> Table:
         "Peak (%)": Scores.percent(peaks, "max_acc").texts(),
         "Peak layer": whole_numbers(peaks["peak_layer"]),
         "Control (%)": [f"{text} {found}" if found == DECODABLE else text for text, found in control_texts],
-        "Chance (%)": percents(peaks["chance"]),
-        "Floor (%)": percents(peaks["floor"]),
-        "Verdict": [
-            NOT_APPLICABLE if pd.isna(peak) else verdict or MISSING
-            for peak, verdict in zip(peaks["max_acc"], labels(peaks["verdict"]), strict=True)
+        "Decodable": [
+            NOT_APPLICABLE if pd.isna(row["max_acc"]) else verdict_text(row, yes="from layer", no="no")
+            for row in records(peaks.astype({"first_layer": "Int16"}))
         ],
-        "First decodable layer": whole_numbers(peaks["first_layer"]),
         "Note": list(peaks["note"]),
     }
-    return Table(
-        name=exhibit_name("ladder-table", group.id),
-        jobs=group.jobs,
-        title=f"Peaks of the probe ladder: {group.title}",
-        caption="Each rung and its shuffled-label control, each at its own best layer, with 95% intervals. "
-        f"The places of the pooled rung have no verdict of their own.{seeds_text(rows)}",
-        cells=table_cells(cells),
+    return tabulate(
+        as_rows(cells),
+        **group.naming("ladder-table", "Peaks of the probe ladder"),
+        caption="Each rung and its shuffled-label control, each at its own best layer, with 95% intervals."
+        + f" Chance is {percent(rows['chance'].max())} and the floor {percent(rows['floor'].max())}."
+        * bool(rows["chance"].notna().any())
+        + " The places of the pooled rung have no verdict of their own." * bool(rows["place"].notna().any())
+        + seeds_text(rows),
         data=peaks,
     )

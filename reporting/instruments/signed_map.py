@@ -8,15 +8,16 @@ from matplotlib.axes import Axes
 from matplotlib.cm import ScalarMappable
 from matplotlib.colors import LinearSegmentedColormap, Normalize
 
+from ..marks import BLUE, VERMILION
 from ..panels import SMALL
-from ..style import NO_DATA_COLOR
-from .marks import BLUE, VERMILION
-from .scores import Scores, bounds, number
-from .sheet import TICK, WIDTH, Sheet, text_width
+from ..scores import Scores
+from ..sheet import TICK, WIDTH, Sheet, text_width
+from ..style import NO_DATA_COLOR, bounds, number
 
 BAR_ROOM = 0.9
 """Inches to the right of a map, for its colour bar."""
 _COLORS = LinearSegmentedColormap.from_list("signed", [BLUE, "white", VERMILION], N=255)
+_DARK = 0.1  # of the scale: black text is lost on its bluest end
 _APART = 0.35  # of a cell
 
 
@@ -59,7 +60,8 @@ def draw_map(
     x, y = (part.ravel() for part in np.meshgrid(centres, np.arange(len(names))))
     texts = _cell_texts(scores, decimals, sheet.width(axes) / (np.ptp(centres) + 1))
     for cell, text in enumerate(texts):
-        axes.text(x[cell], y[cell], text, size=TICK - 1, ha="center", va="center")
+        ink = "white" if scale.norm(scores.value[cell]) < _DARK else "black"
+        axes.text(x[cell], y[cell], text, size=TICK - 1, ha="center", va="center", color=ink)
     if texts:
         x, y = x + 0.41, y - 0.3
     clear = scores.excludes_zero

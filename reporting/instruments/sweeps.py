@@ -1,55 +1,76 @@
 """Finding the settings that were swept: those in which groups of one model and aspect differ, and in nothing else."""
 
 from collections import Counter
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 
 import pandas as pd
 
-from .groups import chosen_settings, is_under
+from ..groups import Group, dotted, gather, natural_order
+from ..settings import assignments, chosen_settings, is_under, spelt
+from ..style import aspect_name
 
-_OF_OTHER_STAGES = ("twins", "knockout", "dose")  # they change no probe and no clean answer
+_OF_OTHER_STAGES = ("twins", "knockout", "dose", "trace_dtype")  # they change no probe and no clean answer
 
 
 @dataclass(frozen=True)
 class Sweep:
-    model: str
-    aspect: str
     key: str
+    groups: list[Group]
     points: pd.DataFrame
-    """A row per `group`: its `value` of the key, and the `line` that names the other settings that vary."""
+    """A row per `group`: its `value` of the key, that value's `place`, and the `line` of its other settings."""
     values: list[str]
     """In the order in which to show them."""
 
+    @property
+    def name(self) -> str:
+        """The key, as tags write it."""
+        return spelt([self.key])
 
-def find_sweeps(jobs: pd.DataFrame) -> Iterator[Sweep]:
-    """The sweeps among some groups' first jobs."""
-    jobs = jobs[jobs.duplicated(["model", "aspect"], keep=False)]
-    jobs = jobs[[name for name in jobs.columns if not is_under(name, _OF_OTHER_STAGES)]]
-    for (model, aspect), own in jobs.groupby(["model", "aspect"], sort=False):
-        texts = chosen_settings(own).drop(columns=["model", "aspect"]).set_index("job")
-        for key in texts.columns:
-            if len(points := _points(texts, key)):
-                yield Sweep(str(model), str(aspect), key, points, _ordered(points["value"]))
+    @property
+    def title(self) -> str:
+        """What its groups have in common."""
+        first = self.groups[0]
+        shared = [setting for setting in first.settings if all(setting in group.settings for group in self.groups)]
+        return dotted(aspect_name(first.aspect), first.model, spelt(shared))
+
+    @property
+    def lines(self) -> list[str]:
+        return sorted(set(self.points["line"]), key=natural_order)
 
 
-def _points(texts: pd.DataFrame, key: str) -> pd.DataFrame:
-    others = texts.drop(columns=key)
-    rest = pd.Series([tuple(row) for row in others.to_numpy()], texts.index).factorize()[0]
-    swept = (texts[key].groupby(rest).transform("nunique") > 1).to_numpy()
-    values, others = texts[key][swept], others[swept]
-    varying = [name for name in others.columns if others[name].nunique() > 1]
-    lines = [[f"{name}={others.loc[group, name]}" for name in varying] for group in values.index]
+def find_sweeps(groups: Sequence[Group]) -> Iterator[Sweep]:
+    """The sweeps among some groups."""
+    for own in gather(groups, lambda group: (group.model, group.aspect)).values():
+        if len(own) < 2:
+            continue
+        jobs = pd.DataFrame([group.jobs[0].config for group in own])
+        chosen = chosen_settings(jobs[[name for name in jobs if not is_under(str(name), ("seed", *_OF_OTHER_STAGES))]])
+        for key in chosen.columns:
+            if len(points := _points(chosen, key)):
+                values, swept = _ordered(points["value"]), [group for group in own if group.id in set(points["group"])]
+                yield Sweep(key, swept, points.assign(place=points["value"].map(values.index)), values)
+
+
+def _points(chosen: pd.DataFrame, key: str) -> pd.DataFrame:
+    chosen = chosen.dropna(subset=key)
+    others = chosen.drop(columns=key)
+    rest = pd.Series([assignments(row) for _, row in others.iterrows()], chosen.index).factorize()[0]
+    swept = (chosen[key].groupby(rest).transform("nunique") > 1).to_numpy()
+    values, others = chosen[key][swept], others[swept]
+    varying = others[[name for name in others.columns if others[name].nunique(dropna=False) > 1]]
     # Groups that differ in something unseen, such as an aspect's code, cannot share a line.
     places = list(zip(rest[swept], values, strict=True))
     count = Counter(places)
-    for group, line, place in zip(values.index, lines, places, strict=True):
-        line += [f"job={group}"] * (count[place] > 1)
-    return pd.DataFrame({"group": values.index, "value": values.to_numpy(), "line": [", ".join(x) for x in lines]})
+    lines = [
+        spelt([*assignments(row), *[f"job={group}"] * (count[place] > 1)])
+        for (group, row), place in zip(varying.iterrows(), places, strict=True)
+    ]
+    return pd.DataFrame({"group": values.index, "value": values.to_numpy(), "line": lines})
 
 
 def _ordered(values: pd.Series) -> list[str]:
-    """Words first, as they appear, then numbers by size."""
-    distinct = values.drop_duplicates()
+    """Words first, in alphabetical order, then numbers by size."""
+    distinct = pd.Series(sorted(set(values), key=natural_order))
     numbers = pd.to_numeric(distinct, errors="coerce")
     return list(distinct[numbers.sort_values(kind="stable", na_position="first").index])

@@ -1,6 +1,6 @@
 """Probes and answers against a swept setting."""
 
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from functools import partial
 
 import numpy as np
@@ -8,16 +8,16 @@ import pandas as pd
 from matplotlib.axes import Axes
 from matplotlib.figure import Figure
 
-from ..exhibits import Chapter, Exhibit, Plot, Table
+from .. import marks
+from ..exhibits import Chapter, Exhibit, Plot, exhibit_name, pages
+from ..groups import Group, absent_text, job_ids, named_rows
 from ..maps import Floats
+from ..marks import Series
 from ..panels import SMALL
-from ..results import Results
-from ..style import COMPONENTS
-from . import marks
-from .groups import Group, exhibit_name, first_jobs, jobs_of, pages
-from .marks import Series
-from .scores import Scores, floats, footnotes, in_order, percents, reasons, score_columns, seeds_text, table_cells
-from .sheet import AXIS_ROOM, LINE, Sheet, row_names, wrap
+from ..scores import Scores, floats, footnotes, in_order, percents, reasons, seeds_text
+from ..sheet import AXIS_ROOM, LINE, Sheet, row_names, wrap
+from ..style import COMPONENTS, score_columns
+from ..tables import Cells, as_rows, tabulate
 from .sweeps import Sweep, find_sweeps
 
 _ANSWERS = {"accuracy": "Parsed answer", "calibrated": "Calibrated answer"}
@@ -26,23 +26,20 @@ _LOG_RATIO = 15
 """From this ratio of the largest value to the smallest, the axis is logarithmic."""
 
 
-def chapter(results: Results, groups: dict[str, Group]) -> Chapter:
+def chapter(groups: Sequence[Group]) -> Chapter:
     """For each model, aspect and swept key: a figure and a table."""
-    measured = pd.concat([results.layers["job"], results.vqa["job"][results.vqa["condition"] == "clean"]])
-    jobs = first_jobs(results)
-    sweeps = list(find_sweeps(jobs[jobs["job"].isin(results.groups[measured.unique()])]))
-    scores = _scores(results) if sweeps else pd.DataFrame()
+    sweeps = find_sweeps([group for group in groups if group.findings or "clean" in group.conditions])
     return Chapter(
         name="swept",
         title="Swept settings",
         lead="How do the probes and the answers change with one setting, while the others stay as they are?",
-        exhibits=[exhibit for sweep in sweeps for exhibit in _exhibits(sweep, scores, groups)],
+        exhibits=[exhibit for sweep in sweeps for exhibit in _exhibits(sweep)],
     )
 
 
-def _scores(results: Results) -> pd.DataFrame:
+def _scores(groups: Sequence[Group]) -> pd.DataFrame:
     """A row per group and `measure`: a component's peak, or a kind of answer."""
-    peaks, answers = results.verdicts, results.pooled("vqa")
+    peaks, answers = named_rows(groups, "verdicts"), named_rows(groups, "vqa")
     clean = answers[answers["condition"] == "clean"]
     clean = clean.assign(floor=clean["group"].map(peaks.groupby("group")["floor"].max()))
     parts = [peaks.rename(columns={"component": "measure", "max_acc": "accuracy"})]
@@ -53,38 +50,28 @@ def _scores(results: Results) -> pd.DataFrame:
     return pd.concat([part.reindex(columns=[*kept, "note"]).astype({"note": object}) for part in parts if len(part)])
 
 
-def _exhibits(sweep: Sweep, scores: pd.DataFrame, groups: dict[str, Group]) -> Iterator[Exhibit]:
-    points = sweep.points.assign(place=sweep.points["value"].map(sweep.values.index))
-    lines = points[["line"]].drop_duplicates().sort_values("line", key=_natural_order)
-    rows = lines.merge(points.sort_values("place"), on="line").merge(scores, on="group")
-    members = [groups[name] for name in points["group"]]
-    shared = [setting for setting in members[0].settings if all(setting in member.settings for member in members)]
-    title = " · ".join([sweep.model, sweep.aspect, *shared])
-    subject = f"{sweep.key.replace('.', '-')}-{members[0].id}"
-    for page, which, own in pages(rows[["line"]].drop_duplicates(), len(marks.LOOKS)):
-        shown = rows[rows["line"].isin(own["line"])]
+def _exhibits(sweep: Sweep) -> Iterator[Exhibit]:
+    points = pd.DataFrame({"line": sweep.lines}).merge(sweep.points.sort_values("place"), on="line")
+    rows, first = points.merge(_scores(sweep.groups), on="group"), sweep.groups[0]
+    subject = f"{sweep.key.replace('.', '-')}-{first.id}"
+    about = "Each component's probe at its peak layer, and the model's own answers, with 95% intervals."
+    for page, which, lines in pages(sweep.lines, len(marks.LOOKS)):
+        shown = rows[rows["line"].isin(lines)]
         yield Plot(
             name=exhibit_name(f"swept-plot{page}", subject),
-            title=f"Accuracy against {sweep.key}: {title}{which}",
-            caption="Each component's probe at its peak layer, and the model's own answers, with 95% intervals. A "
-            f"probe that answers “absent” is wrong, so an uninformed one can score below chance.{seeds_text(shown)}",
-            jobs=jobs_of(shown, groups),
+            title=f"Accuracy against {sweep.name}: {sweep.title}{which}",
+            caption=about + absent_text(group for group in sweep.groups if group.findings) + seeds_text(shown),
+            jobs=job_ids(group for group in sweep.groups if group.id in set(shown["group"])),
             draw=partial(_draw, sweep, shown),
         )
-    yield Table(
+    yield tabulate(
+        _cells(sweep, rows),
         name=exhibit_name("swept-table", subject),
-        title=f"Accuracy by {sweep.key}: {title}",
-        caption="Each component's probe at its peak layer, and the model's own answers, with 95% intervals."
-        + seeds_text(rows),
-        jobs=jobs_of(rows, groups),
-        cells=_cells(sweep, rows),
-        data=rows.drop(columns="place").assign(model=sweep.model, aspect=sweep.aspect, key=sweep.key),
+        title=f"Accuracy by {sweep.name}: {sweep.title}",
+        caption=about + seeds_text(rows),
+        jobs=job_ids(sweep.groups),
+        data=rows.drop(columns="place").assign(model=first.model, aspect=first.aspect, key=sweep.key),
     )
-
-
-def _natural_order(lines: pd.Series) -> pd.Series:
-    """So that `per_class=20` comes before `per_class=100`."""
-    return lines.str.replace(r"(?<![.\d])\d+", lambda digits: digits[0].zfill(12), regex=True)
 
 
 def _draw(sweep: Sweep, rows: pd.DataFrame) -> Figure:
@@ -96,7 +83,7 @@ def _draw(sweep: Sweep, rows: pd.DataFrame) -> Figure:
         titles = [_ANSWERS.get(m) or f"{COMPONENTS.get(m, m)} probe" for m in band]
         columns = max(2, *map(len, bands))
         if np.isfinite(numbers).all():
-            label = wrap(sweep.key + " (log scale)" * _is_wide(numbers), 5.7 / columns, SMALL)
+            label = wrap(sweep.name + " (log scale)" * _is_wide(numbers), 5.7 / columns, SMALL)
             below = AXIS_ROOM + LINE * label.count("\n")
             panels = sheet.row(titles, height=1.5, columns=columns, below=below)
             panels[0].set_ylabel("Accuracy (%)")
@@ -107,14 +94,14 @@ def _draw(sweep: Sweep, rows: pd.DataFrame) -> Figure:
                 axes.tick_params(labelleft=axes is panels[0])
         else:
             names, left = row_names(sweep.values)
-            height = max(marks.dot_rows_height(names, 0.16 + 0.08 * len(series)), 0.075 * len(sweep.key))
+            height = max(marks.dot_rows_height(names, 0.16 + 0.08 * len(series)), 0.075 * len(sweep.name))
             panels = sheet.row(titles, height=height, left=left + 0.15, columns=columns)
             marks.dot_axes(panels, names)
-            panels[0].set_ylabel(sweep.key)
+            panels[0].set_ylabel(sweep.name)
             for axes, measure in zip(panels, band, strict=True):
                 _draw_dots(axes, rows[rows["measure"] == measure], series)
     subjects = zip(rows["measure"], rows["value"], rows["line"], strict=True)
-    named = [f"{_MEASURES.get(m, m)}, {sweep.key}={value} {line}".strip() for m, value, line in subjects]
+    named = [f"{_MEASURES.get(m, m)}, {sweep.name}={value} {line}".strip() for m, value, line in subjects]
     return sheet.finish(footnotes(rows, "accuracy", named))
 
 
@@ -156,11 +143,11 @@ def _draw_dots(axes: Axes, rows: pd.DataFrame, series: dict[str, Series]) -> Non
     marks.dot_accuracy_axis(axes)
 
 
-def _cells(sweep: Sweep, rows: pd.DataFrame) -> pd.DataFrame:
+def _cells(sweep: Sweep, rows: pd.DataFrame) -> list[Cells]:
     points = rows.groupby("group", sort=False)[["value", "line", "chance", "floor"]].first()
-    cells = {sweep.key: list(points["value"]), "Other settings": list(points["line"])}
+    cells = {sweep.name: list(points["value"]), "Other settings": list(points["line"])}
     for measure in in_order(rows["measure"], _MEASURES):
         own = rows[rows["measure"] == measure].set_index("group").reindex(points.index)
         cells[f"{_MEASURES.get(measure, measure)} (%)"] = Scores.percent(own, "accuracy").texts()
     cells |= {"Chance (%)": percents(points["chance"]), "Floor (%)": percents(points["floor"])}
-    return table_cells(cells | {"Note": [reasons(rows[rows["group"] == group]) for group in points.index]})
+    return as_rows(cells | {"Note": [reasons(rows[rows["group"] == group]) for group in points.index]})

@@ -1,20 +1,18 @@
 """Activation patching between counterfactual twins."""
 
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from functools import partial
 
 import numpy as np
 import pandas as pd
 from matplotlib.figure import Figure
 
-from ..curves import layer_ticks
-from ..exhibits import Chapter, Exhibit, Plot, Table
-from ..panels import GREY
-from ..results import Results
-from . import marks, signed_map
-from .groups import Group, exhibit_name, split
-from .marks import Series
-from .scores import (
+from .. import marks
+from ..exhibits import Chapter, Exhibit, Plot
+from ..groups import Group, named_rows
+from ..marks import Series
+from ..panels import GREY, layer_ticks
+from ..scores import (
     Scores,
     floats,
     footnotes,
@@ -22,10 +20,11 @@ from .scores import (
     labels,
     seeds_text,
     span,
-    table_cells,
     whole_numbers,
 )
-from .sheet import AXIS_ROOM, Sheet, row_names
+from ..sheet import AXIS_ROOM, Sheet, row_names
+from ..tables import Cells, tabulate
+from . import signed_map
 
 _PROJECTOR = -1  # its place among the language model's layers
 _COLUMNS = 3
@@ -34,53 +33,45 @@ _MEASURE = "Recovered (%)"
 _DEPTH = "Language model layer"
 
 
-def chapter(results: Results, groups: dict[str, Group]) -> Chapter:
+def chapter(groups: Sequence[Group]) -> Chapter:
     """For each group: a map, curves and a table."""
     return Chapter(
         name="twins",
         title="Counterfactual twins",
         lead="Where does the model carry the one fact in which two diagrams differ? The states of a region are "
         "copied from one twin into the other, to see how far the answer follows.",
-        exhibits=[
-            exhibit for group, own in split(results.pooled("twins"), groups) for exhibit in _exhibits(group, own)
-        ],
+        exhibits=[exhibit for group in groups if len(group.twins) for exhibit in _exhibits(group)],
     )
 
 
-def _exhibits(group: Group, rows: pd.DataFrame) -> Iterator[Exhibit]:
+def _exhibits(group: Group) -> Iterator[Exhibit]:
+    rows = named_rows([group], "twins")
     counts = _counts(rows) + seeds_text(rows)
     if rows["recovered"].notna().any():
         yield Plot(
-            name=exhibit_name("twins-map", group.id),
-            jobs=group.jobs,
-            title=f"Twin patching by region and layer: {group.title}",
+            **group.naming("twins-map", "Twin patching by region and layer"),
             caption="The share of the twins' logit difference that is recovered by patching one region, at the "
             f"projector (Proj.) or at one layer: 0% is no effect, and 100% is the twin's own answer.{counts}",
             draw=partial(_draw_map, rows),
         )
         yield Plot(
-            name=exhibit_name("twins-curves", group.id),
-            jobs=group.jobs,
-            title=f"Twin patching with intervals: {group.title}",
+            **group.naming("twins-curves", "Twin patching with intervals"),
             caption="The share of the twins' logit difference that is recovered by patching each region, with 95% "
             f"intervals. It may lie outside 0–100%.{counts}",
             draw=partial(_draw_curves, rows),
         )
-    yield Table(
-        name=exhibit_name("twins-table", group.id),
-        jobs=group.jobs,
-        title=f"Twin patching by region: {group.title}",
+    yield tabulate(
+        _cells(rows),
+        **group.naming("twins-table", "Twin patching by region"),
         caption="The share of the logit difference recovered at the projector, and at the language layer where it "
         f"is furthest from 0, with 95% intervals.{counts}",
-        cells=_cells(rows),
-        data=rows.reset_index(drop=True),
+        data=rows,
     )
 
 
 def _counts(rows: pd.DataFrame) -> str:
-    # An N/A region has no pairs, which says nothing of the others.
-    counted = rows.dropna(subset="recovered") if rows["recovered"].notna().any() else rows
-    if not (counted["pairs"].fillna(0) + counted["undecided"].fillna(0)).any():
+    counted = rows.dropna(subset="recovered")  # an N/A region has no pairs, which says nothing of the others
+    if counted.empty:
         return ""
     known = counted["reversed"].dropna()
     wrong_way = f" ({span(known)} of them move its answer the wrong way)" if len(known) else ""
@@ -150,8 +141,8 @@ def _draw_curves(rows: pd.DataFrame) -> Figure:
     return sheet.finish(_notes(rows))
 
 
-def _cells(rows: pd.DataFrame) -> pd.DataFrame:
-    lines = []
+def _cells(rows: pd.DataFrame) -> list[Cells]:
+    lines: list[Cells] = []
     for _, own in rows.groupby("region", dropna=False, sort=False):
         scored = _scored(own)
         projector, language = scored[scored["site"] == "projector"], scored[scored["site"] != "projector"]
@@ -167,8 +158,8 @@ def _cells(rows: pd.DataFrame) -> pd.DataFrame:
                 "At layer": whole_numbers(largest["layer"])[0],
                 "Pairs": span(counted["pairs"]),
                 "Undecided": span(counted["undecided"]),
-                "Of those, reversed": span(counted["reversed"]),
+                "Of those, reversed": span(scored["reversed"]),
                 "Note": "; ".join(footnotes(own, "recovered", labels(own["site"]) if len(scored) else [""] * len(own))),
             }
         )
-    return table_cells(lines)
+    return lines

@@ -1,7 +1,7 @@
 // One job is chosen at a time. Exhibits that belong to other jobs are hidden.
 
 const JOBS = {{ choices|tojson }};
-const FIELDS = ["setup", "aspect", "seed"];
+const FIELDS = ["model", "settings", "aspect", "seed"];
 const chooser = document.getElementById("chooser");
 let chosen;
 

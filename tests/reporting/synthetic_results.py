@@ -414,10 +414,3 @@ def paper_job(model, aspect, *, seed=0, baselines=False):
     config |= {"aspect.labels": ",".join(labels), "data.per_class": 100, "data.layouts": 5, "probe.name": "linear"}
     config |= {f"other.setting_{number}": "a value" for number in range(55)}
     return Results.of(**as_frames(rows | {"jobs": [config], "answers": pd.concat(answers), "examples": examples}, ids))
-
-
-def paper_sweep(*, baselines=False):
-    """The paper's four models on its eleven aspects."""
-    return combine(
-        *(paper_job(model, aspect, baselines=baselines) for model in PAPER_MODELS for aspect in PAPER_ASPECTS)
-    )

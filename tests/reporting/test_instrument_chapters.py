@@ -6,6 +6,7 @@ import instrument_results as made
 import numpy as np
 import pytest
 from instrument_checks import (
+    chapters,
     exhibit,
     exhibits,
     interval_of,
@@ -21,7 +22,6 @@ from instrument_results import job, results
 from numpy.testing import assert_allclose
 
 from diagram_probe.reporting.exhibits import Plot
-from diagram_probe.reporting.instruments import chapters
 from diagram_probe.reporting.results import Results
 
 
@@ -41,25 +41,26 @@ def test_only_instruments_that_ran_have_a_chapter():
 def test_audit_shows_the_leak_and_the_floor():
     found = results(job(made.audit(0.61), model="none"), job(made.audit(0.2, chance=0.2), aspect="node_shape"))
     across, within, absent = exhibit(found, "audit-plot").draw().axes
-    assert tick_names(across.yaxis) == ["edge_direction", "node_shape"]
+    assert tick_names(across.yaxis) == ["Node shape", "Edge direction"]
     assert_series(across, "Leak", [61], across=True)
-    assert round(labelled(across, "Leak").get_ydata()[0]) == 0
+    assert round(labelled(across, "Leak").get_ydata()[0]) == 1
     assert [text.get_text() for text in across.texts] == ["degrees"]
     assert_series(within, "No leak", [50, 20], across=True)
-    assert row_levels(across, "Shortcut floor") == [61, 20]
-    assert (row_levels(across, "Chance"), row_levels(absent, "Chance")) == ([50, 20], [50, 50])
+    assert list(np.round(labelled(within, "No leak").get_ydata())) == [1, 0]
+    assert row_levels(across, "Shortcut floor") == [20, 61]
+    assert (row_levels(across, "Chance"), row_levels(absent, "Chance")) == ([20, 50], [50, 50])
     assert "Shortcut floor" not in absent.get_legend_handles_labels()[1]
 
     floors = exhibit(found, "audit-floors")
-    assert list(floors.cells.iloc[0]) == [
-        *("edge_direction", "50.0", "61.0", "degrees", "1,200", "4,000", "50.0", "yes", "3", "7")
+    assert list(floors.cells.iloc[1]) == [
+        *("Edge direction", "50.0", "61.0", "degrees", "1,200", "4,000", "50.0", "yes", "3", "7")
     ]
-    assert table_row(floors, Aspect="node_shape")["Set by"] == "no shortcut"
+    assert table_row(floors, Aspect="Node shape")["Set by"] == "no shortcut"
     shortcuts = exhibit(found, "audit-shortcuts")
-    assert list(table_row(shortcuts, Aspect="edge_direction", Feature="degrees").values())[2:] == [
+    assert list(table_row(shortcuts, Aspect="Edge direction", Feature="degrees").values())[2:] == [
         *("61.0 [59.0, 64.0] leak", "48.4 [46.4, 51.4]", "48.4 [46.4, 51.4]")
     ]
-    assert list(table_row(shortcuts, Aspect="node_shape", Feature="(chance)").values())[2:] == ["20.0", "20.0", "50.0"]
+    assert list(table_row(shortcuts, Aspect="Node shape", Feature="(chance)").values())[2:] == ["20.0", "20.0", "50.0"]
 
 
 def test_audit_shows_each_content_once_and_names_what_it_stands_for():
@@ -73,9 +74,7 @@ def test_audit_shows_each_content_once_and_names_what_it_stands_for():
         job(made.audit(), config={"render.arrow_scale": 2}),
         job(other_shortcut, config={"render.arrow_scale": 3}),
     )
-    assert list(exhibit(found, "audit-floors").cells["Settings"]) == [
-        *("render.arrow_scale=1 / 2", "render.arrow_scale=3")
-    ]
+    assert list(exhibit(found, "audit-floors").cells["Settings"]) == [*("arrow_scale=1 / 2", "arrow_scale=3")]
     seeds = exhibit(results(job(made.audit(0.6)), job(made.audit(0.7), seed=1)), "audit-floors").cells
     assert list(zip(seeds["Settings"], seeds["Floor (%)"], strict=True)) == [("seed=0", "60.0"), ("seed=1", "70.0")]
 
@@ -83,14 +82,14 @@ def test_audit_shows_each_content_once_and_names_what_it_stands_for():
 def test_a_paper_sized_sweep_takes_five_figures():
     plots = [e for e in exhibits(made.paper_sweep(), "") if isinstance(e, Plot)]
     assert [plot.name for plot in plots] == [
-        *("audit-plot", "knows-plot-qwen3", "knows-plot-qwen2_5", "knows-plot-llava", "knows-plot-gemma3")
+        *("audit-plot", "knows-plot-gemma3", "knows-plot-llava", "knows-plot-qwen2_5", "knows-plot-qwen3")
     ]
     for plot in plots[:2]:
-        assert {"Chance", "Shortcut floor", "Accuracy (%)", "multi_hop_path"} <= set(legible_text(plot.draw()))
+        assert {"Chance", "Shortcut floor", "Accuracy (%)", "Multi-hop path"} <= set(legible_text(plot.draw()))
 
 
 def test_long_dot_plots_are_split_without_losing_a_row():
-    aspects = [f"aspect{n}" for n in range(23)]
+    aspects = [f"aspect{n:02}" for n in range(23)]
     plots = exhibits(results(*(job(made.knows(), aspect=aspect) for aspect in aspects)), "knows-plot")
     assert len({plot.name for plot in plots}) == 2
     assert [name for plot in plots for name in tick_names(plot.draw().axes[0].yaxis)] == aspects
@@ -103,18 +102,18 @@ def test_knows_draws_probe_answers_and_gaps():
         job(made.knows(0.7, 0.7), model="qwen3"),
     )
     levels, gaps = exhibit(found, "knows-plot-smolvlm").draw().axes
-    assert tick_names(levels.yaxis) == ["edge_direction", "node_color"]
+    assert tick_names(levels.yaxis) == ["Node color", "Edge direction"]
     for label, values in {
-        "Best text probe": [90, 30],
-        "Parsed answer": [52, 40],
-        "Calibrated answer": [62, 50],
+        "Best text probe": [30, 90],
+        "Parsed answer": [40, 52],
+        "Calibrated answer": [50, 62],
     }.items():
         assert_series(levels, label, values, across=True)
         assert list(np.round(labelled(levels, label).get_ydata())) == [0, 1]
-    assert_series(gaps, "Parsed answer", [38, -10], across=True)
-    assert_series(gaps, "Calibrated answer", [28, -20], across=True)
-    assert_allclose([row_levels(levels, "Chance"), row_levels(levels, "Shortcut floor")], [[50, 12.5], [55, 20]])
-    assert list(table_row(exhibit(found, "knows-table"), Aspect="node_color").values())[2:] == [
+    assert_series(gaps, "Parsed answer", [-10, 38], across=True)
+    assert_series(gaps, "Calibrated answer", [-20, 28], across=True)
+    assert_allclose([row_levels(levels, "Chance"), row_levels(levels, "Shortcut floor")], [[12.5, 50], [20, 55]])
+    assert list(table_row(exhibit(found, "knows-table"), Aspect="Node color").values())[2:] == [
         *("30.0 [28.0, 33.0]", "17", "“ B”", "40.0 [38.0, 43.0]", "−10.0 [−12.0, −7.0]"),
         *("50.0 [48.0, 53.0]", "−20.0 [−22.0, −17.0]", "12.5", "20.0", "1,000"),
     ]
@@ -127,7 +126,7 @@ def test_seeds_are_pooled_and_other_settings_are_not():
         job(made.knows(0.6), config={"diagram.nodes": 6, "aspect.labels": "a,b,c"}),
     )
     table = exhibit(found, "knows-table")
-    pooled, apart = (table_row(table, Settings=f"diagram.nodes={nodes}") for nodes in (5, 6))
+    pooled, apart = (table_row(table, Settings=f"nodes={nodes}") for nodes in (5, 6))
     assert (pooled["Probe (%)"], pooled["Layer"], pooled["Images"]) == ("80.0 [78.6, 82.1]", "–", "2,000")
     assert (apart["Probe (%)"], apart["Layer"]) == ("60.0 [58.0, 63.0]", "17")
     assert "Pooled over 1 to 2 seeds" in table.caption
@@ -140,7 +139,7 @@ def test_titles_name_settings_that_differ_from_jobs_without_the_instrument():
         job(made.answers(0.6)),
         job(made.audit(), model="none", config={"dtype": None}),
     )
-    assert exhibit(found, "dose-curves").title.endswith(": smolvlm · edge_direction · render.arrow_scale=2")
+    assert exhibit(found, "dose-curves").title.endswith(": Edge direction · smolvlm · arrow_scale=2")
     assert {shown.jobs for shown in exhibits(found, "dose")} == {(found.jobs["job"][0],)}
 
 
@@ -163,20 +162,18 @@ def test_ladder_draws_each_rung_beside_its_control():
         *("Linear", "MLP", "Pooled", "Pooled: edge middle", "Pooled: edge ends", "Pooled: both nodes", "Attention")
     ]
     rows = {rung: table_row(table, Component="Vision encoder", Rung=rung) for rung in table.cells["Rung"][:7]}
-    assert list(rows["Attention"].values())[2:-1] == [
-        *("80.0 [78.0, 83.0]", "8", "48.0 [46.0, 51.0]", "50.0", "55.0", "decodable", "6")
-    ]
-    assert (rows["MLP"]["Verdict"], rows["MLP"]["First decodable layer"]) == ("not decodable", "–")
-    assert rows["Pooled: edge ends"]["Verdict"] == "–"
-    assert table_row(table, Rung="Structural", Verdict="N/A")["Note"] == "no pair of nodes"
+    assert list(rows["Attention"].values())[2:-1] == [*("80.0 [78.0, 83.0]", "8", "48.0 [46.0, 51.0]", "from layer 6")]
+    assert rows["MLP"]["Decodable"] == "no" and "Chance is 50.0% and the floor 55.0%" in table.caption
+    assert rows["Pooled: edge ends"]["Decodable"] == "–"
+    assert table_row(table, Rung="Structural", Decodable="N/A")["Note"] == "no pair of nodes"
 
 
 def test_ladder_judges_pooled_seeds_again():
     seeds = [job(made.ladder(lift=lift, components=["vision"]), seed=n) for n, lift in enumerate([-0.2, 0.0])]
     table = exhibit(results(*seeds), "ladder-table")
     row = table_row(table, Rung="Pooled")
-    assert (row["Peak (%)"], row["Verdict"], row["First decodable layer"]) == ("60.0 [58.6, 62.1]", "decodable", "8")
-    assert table_row(table, Rung="Pooled: edge middle")["Verdict"] == "–"
+    assert (row["Peak (%)"], row["Decodable"]) == ("60.0 [58.6, 62.1]", "from layer 8")
+    assert table_row(table, Rung="Pooled: edge middle")["Decodable"] == "–"
 
 
 def test_ladder_flags_a_control_that_is_decodable():
@@ -184,7 +181,7 @@ def test_ladder_flags_a_control_that_is_decodable():
     for row in rows["ladder"]:
         row["shuffled"] ^= row["rung"] == "attention"
     row = table_row(exhibit(results(job(rows)), "ladder-table"), Rung="Attention")
-    assert (row["Control (%)"], row["Verdict"]) == ("80.0 [78.0, 83.0] decodable", "not decodable")
+    assert (row["Control (%)"], row["Decodable"]) == ("80.0 [78.0, 83.0] decodable", "no")
 
 
 @pytest.mark.parametrize("layers", [range(31), range(0, 31, 4)])
@@ -218,7 +215,9 @@ def test_twins_state_the_pairs_left_out():
     ]
     assert table_row(found[-1], Region="edge")["Note"] == "N/A, no such edge"
     undecided = made.not_applicable("twins", "no pair is told apart", pairs=0, undecided=100)
-    assert table_row(exhibit(results(job(undecided)), "twins"), Pairs="0")["Undecided"] == "100"
+    table = exhibit(results(job(undecided)), "twins")
+    assert table.cells.to_dict("records") == [{"Pairs": "0", "Undecided": "100", "Note": "N/A, no pair is told apart"}]
+    assert "scored" not in table.caption
 
 
 def test_knockout_marks_the_cells_whose_intervals_exclude_zero():
@@ -239,9 +238,11 @@ def test_knockout_marks_the_cells_whose_intervals_exclude_zero():
 
     table = exhibit(found, "knockout-table")
     assert list(table_row(table, Region="node B", **{"Blocked from": "Answer position"}).values())[2:] == [
-        *("+0.01 [−0.01, 0.04]", "−0.50 [−0.52, −0.47] *", "20–24")
+        *("+0.01 [−0.01, +0.04]", "−0.50 [−0.52, −0.47] *", "20–24")
     ]
-    assert table_row(table, Region="arrowhead", **{"Blocked from": "Question"})["All blocks"] == "+2.00 [1.98, 2.03] *"
+    assert (
+        table_row(table, Region="arrowhead", **{"Blocked from": "Question"})["All blocks"] == "+2.00 [+1.98, +2.03] *"
+    )
     assert "2.25, on 200 images" in table.caption
 
 
@@ -256,7 +257,7 @@ def test_small_effects_are_not_rounded_away():
     rows = made.knockout(regions=["arrowhead"])
     for row in rows["knockout"]:
         row |= {name: row[name] / 500 for name in ("drop", "drop_ci_low", "drop_ci_high")}
-    assert exhibit(results(job(rows)), "knockout-table").cells["All blocks"][0] == "+0.0040 [0.0040, 0.0041] *"
+    assert exhibit(results(job(rows)), "knockout-table").cells["All blocks"][0] == "+0.0040 [+0.0040, +0.0041] *"
 
 
 def test_dose_draws_both_conditions_and_their_difference():
@@ -276,7 +277,7 @@ def test_dose_draws_both_conditions_and_their_difference():
 
     table = exhibit(found, "dose-table")
     assert list(table_row(table, Measure="Evidence (logits)", k="16").values())[2:] == [
-        *("1.20 [1.18, 1.23]", "1.92 [1.90, 1.95]", "+0.72 [0.70, 0.75]", "")
+        *("1.20 [1.18, 1.23]", "1.92 [1.90, 1.95]", "+0.72 [+0.70, +0.75]", "")
     ]
     assert list(table_row(table, Measure="Parsed answer (%)", k="256").values())[2:] == [
         *("50.0 [48.0, 53.0]", "–", "–", "control: N/A, too few positions are left")

@@ -35,7 +35,7 @@ def test_peaks_and_answers_are_drawn_against_a_number():
 
     found = results(at(10, 0.7), at(4, 0.9), at(5, 0.75), at(5, 0.85, seed=1), job(made.answers(0.1), model="qwen3"))
     plot = exhibit(found, "swept-plot")
-    assert plot.title == "Accuracy against diagram.nodes: smolvlm · edge_direction"
+    assert plot.title == "Accuracy against nodes: Edge direction · smolvlm"
     figure = plot.draw()
     for axes, first in zip(figure.axes, (90, 80, 70, 50, 55), strict=True):
         assert_allclose(curve(axes).get_xydata(), [[4, first], [5, first - 10], [10, first - 20]])
@@ -43,8 +43,8 @@ def test_peaks_and_answers_are_drawn_against_a_number():
         assert_allclose(labelled(axes, "Shortcut floor").get_ydata(), [50, 40, 20])
     arms = np.array([[-2, -2 / 2**0.5, -2], [3, 3 / 2**0.5, 3]])
     assert_allclose(interval_of(figure.axes[4], curve(figure.axes[4]).get_label()), np.add([55, 45, 35], arms))
-    assert {"diagram.nodes", "LM text tokens probe", "Calibrated answer"} <= set(legible_text(figure))
-    assert list(table_row(exhibit(found, "swept-table"), **{"diagram.nodes": "10"}).values())[1:] == [
+    assert {"nodes", "LM text tokens probe", "Calibrated answer"} <= set(legible_text(figure))
+    assert list(table_row(exhibit(found, "swept-table"), nodes="10").values())[1:] == [
         *("70.0 [68.0, 73.0]", "60.0 [58.0, 63.0]", "50.0 [48.0, 53.0]", "30.0 [28.0, 33.0]", "35.0 [33.0, 38.0]"),
         *("10.0", "20.0"),
     ]
@@ -56,9 +56,9 @@ def test_a_choice_is_drawn_as_dots():
         job(made.probes(0.7), layout="a_left", config={"layout.options.x": 0.15}),
     )
     [axes] = panels(exhibit(found, "swept-plot-layout").draw(), "Vision encoder probe")
-    assert tick_names(axes.yaxis) == ["fixed", "a_left"]
-    assert_allclose(curve(axes).get_xydata(), [[90, 0], [70, 1]])
-    assert_allclose(row_levels(axes, "Shortcut floor"), [60, 55])
+    assert tick_names(axes.yaxis) == ["a_left", "fixed"]
+    assert_allclose(curve(axes).get_xydata(), [[70, 0], [90, 1]])
+    assert_allclose(row_levels(axes, "Shortcut floor"), [55, 60])
 
 
 def test_two_keys_give_a_line_for_each_value_of_the_other():
@@ -74,15 +74,15 @@ def test_two_keys_give_a_line_for_each_value_of_the_other():
     )
     figure = exhibit(found, "swept-plot-render").draw()
     axes = figure.axes[0]
-    assert_allclose(labelled(axes, "data.per_class=20").get_xydata(), [[1, 12], [2, 22], [3, 32]])
-    assert_allclose(labelled(axes, "data.per_class=100").get_xydata(), [[1, 20], [2, 30], [3, 40]])
-    assert legible_text(figure)[-3:] == ["data.per_class=20", "data.per_class=100", "Chance"]
+    assert_allclose(labelled(axes, "per_class=20").get_xydata(), [[1, 12], [2, 22], [3, 32]])
+    assert_allclose(labelled(axes, "per_class=100").get_xydata(), [[1, 20], [2, 30], [3, 40]])
+    assert legible_text(figure)[-3:] == ["per_class=20", "per_class=100", "Chance"]
     for size, chance in ((20, 4), (100, 20)):
-        color = labelled(axes, f"data.per_class={size}").get_color()
+        color = labelled(axes, f"per_class={size}").get_color()
         [own] = [line for line in axes.lines if (line.get_color(), line.get_linestyle()) == (color, ":")]
         assert_allclose(own.get_ydata(), chance)
     other = exhibit(found, "swept-plot-data").draw().axes[0]
-    assert_allclose(labelled(other, "render.arrow_scale=3").get_xydata(), [[20, 32], [100, 40]])
+    assert_allclose(labelled(other, "arrow_scale=3").get_xydata(), [[20, 32], [100, 40]])
 
 
 @pytest.mark.parametrize(
@@ -90,16 +90,17 @@ def test_two_keys_give_a_line_for_each_value_of_the_other():
     [
         ([{}, {"render.arrow_scale": 2, "data.per_class": 10}], []),
         ([{}, {"twins.pairs": 50}], []),
+        ([{}, {"trace_dtype": "bfloat16"}], []),
         ([{}, {"batch_size": 4}], []),
-        ([{}, {"render.arrow_scale": 2, "twins.pairs": 50}], ["render.arrow_scale"]),
+        ([{}, {"render.arrow_scale": 2, "twins.pairs": 50}], ["arrow_scale"]),
         ([{}, {"aspect.question": "Which way?"}], ["aspect.question"]),
         ([{}, {"render.arrow_scale": 2, "aspect.question": "Which way?"}], []),
-        ([{}, {"diagram.targets": "X,Y", "aspect.question": "X to Y?"}], ["diagram.targets"]),
-        ([{}, {"render.palette": "red,blue", "aspect.labels": "red,blue"}], ["render.palette"]),
-        ([{}, {"probe.name": "paper", "probe.epochs": 1000}], ["probe.name"]),
+        ([{}, {"diagram.targets": "X,Y", "aspect.question": "X to Y?"}], ["targets"]),
+        ([{}, {"render.palette": "red,blue", "aspect.labels": "red,blue"}], ["palette"]),
+        ([{}, {"probe.name": "paper", "probe.epochs": 1000}], ["probe"]),
         ([{}, {"model.checkpoint": "tuned", "revision": "2"}], ["model.checkpoint"]),
         ([{"layout.options.x": 0.1}, {"layout.options.x": 0.9}], ["layout.options.x"]),
-        ([{}, {"render.arrow_scale": 2}, {"data.per_class": 10}], ["data.per_class", "render.arrow_scale"]),
+        ([{}, {"render.arrow_scale": 2}, {"data.per_class": 10}], ["per_class", "arrow_scale"]),
     ],
 )
 def test_what_counts_as_a_sweep(configs, keys):
@@ -132,7 +133,7 @@ def test_more_lines_than_colours_take_another_figure():
     texts = [
         text for plot in exhibits(found, "swept-plot") if "render" in plot.name for text in legible_text(plot.draw())
     ]
-    assert [text for text in texts if "=" in text] == [f"data.per_class={n}" for n in range(1, 8)]
+    assert [text for text in texts if "=" in text] == [f"per_class={n}" for n in range(1, 8)]
 
 
 def test_answers_that_are_not_applicable_give_their_reason():

@@ -138,7 +138,7 @@ def test_a_confusion_cell_leads_to_its_own_answers(page):
 
 
 def test_many_classes_and_many_answers_stay_usable(page):
-    page.select_option("#chooser [name=setup]", index=1)
+    page.select_option("#chooser [name=settings]", index=1)
     expect(page.locator(".confusion:visible td.right")).to_have_count(128)
     expect(page.locator("#positions .nothing")).to_be_visible()
     page.locator("[data-name^=answers-smolvlm]:visible a").first.click()
@@ -149,7 +149,7 @@ def test_many_classes_and_many_answers_stay_usable(page):
 
 
 def test_hostile_text_stays_text(page):
-    page.select_option("#chooser [name=setup]", index=2)
+    page.select_option("#chooser [name=model]", index=1)
     check_pictures(page)
     page.locator(".confusion:visible td button").first.click()
     for selector in (".viewer h3", ".headline", ".example b", ".confusion th[scope=row]", "dialog h3", "samp"):

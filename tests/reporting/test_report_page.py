@@ -1,14 +1,13 @@
 import re
 from dataclasses import replace
 
+import instrument_results as made
 import pytest
 from synthetic_results import combine, make_job, no_results
 
-from diagram_probe.reporting import instruments
 from diagram_probe.reporting.chapters import all_chapters, export_only
-from diagram_probe.reporting.exhibits import Chapter, Table
+from diagram_probe.reporting.exhibits import Table
 from diagram_probe.reporting.groups import split_groups
-from diagram_probe.reporting.instruments.groups import exhibit_name
 from diagram_probe.reporting.report import render_report
 from diagram_probe.reporting.results import COLUMNS
 
@@ -58,11 +57,15 @@ def test_names_are_unique_and_safe_as_file_names():
     assert len(set(names)) == len(names) and all(re.fullmatch(r"[a-z][a-z0-9_-]+", name) for name in names)
 
 
-def test_an_instruments_exhibit_belongs_to_the_group_it_is_named_after(monkeypatch):
-    results = combine(*(make_job(aspect, seed=seed, sizes={}) for aspect in "xy" for seed in (0, 1)))
-    jobs, blank = list(results.jobs["job"]), results.jobs[["job"]]
-    tables = [
-        Table(name=exhibit_name("t", name), title="", caption="", cells=blank, data=blank) for name in (jobs[2], "all")
-    ]
-    monkeypatch.setattr(instruments, "chapters", lambda _: [Chapter(name="new", title="", lead="", exhibits=tables)])
-    assert [found.jobs for found in exhibits(results) if found.name.startswith("t-")] == [tuple(jobs[2:]), ()]
+@pytest.mark.parametrize(("probe", "said"), [("linear", True), ("pooled", False)])
+def test_captions_speak_of_the_absent_class_only_if_the_probe_has_it(probe, said):
+    found = exhibits(make_job(layout="random", config={"probe.name": probe}, conditions=()))
+    captions = [e.caption for e in found if e.name.startswith(("curves", "regions-vision-smolvlm"))]
+    assert ["⊥" in caption for caption in captions] == [said, said]
+
+
+def test_a_probe_that_does_not_apply_says_so_first():
+    reasons = {"lm_text": "it reads no text", "vision": "no pair of nodes"}
+    parts = [made.not_applicable("ladder", note, rung="structural", component=c) for c, note in reasons.items()]
+    first = exhibits(made.results(made.job(*parts, made.answers(0.6), config={"probe.name": "structural"})))[0]
+    assert first.cells.to_numpy().tolist() == [["smolvlm", "Edge direction", "probe=structural", "no pair of nodes"]]

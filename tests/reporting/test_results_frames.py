@@ -38,7 +38,7 @@ def test_differing_settings_are_listed_and_incidental_ones_are_not():
     first = bare(config={"data.per_class": 4, "device": "cpu", "versions.torch": "1", "model.device_map.a": 0})
     second = bare(config={"revision": "new", "device": "cuda", "versions.torch": "2", "steps": [1, 2], "n": 3})
     assert [set(found) for found in settings(first, second)] == [
-        {"data.per_class=4", "revision=smolvlm1", "steps=–", "n=–"},
+        {"data.per_class=4", "revision=smolvlm1", "steps=null", "n=null"},
         {"data.per_class=100", "revision=new", "steps=[1, 2]", "n=3"},
     ]
 
@@ -72,6 +72,16 @@ def test_long_settings_still_tell_groups_apart():
     aspects = ["node_color", "node_shape", "in_degree", "node_color", "node_color"]
     jobs = [bare(aspect, config={"prompt.template": text}) for aspect, text in zip(aspects, templates, strict=True)]
     assert [group.tag for group in split_groups(combine(*jobs))] == ["", "settings 1", "settings 2", "", ""]
+
+
+def test_a_probe_that_is_not_the_usual_one_is_always_named():
+    def tags(*configs):
+        return [group.tag for group in split_groups(combine(*(bare(config=config) for config in configs)))]
+
+    pooled = {"probe.name": "pooled"}
+    assert (tags(pooled), tags({"probe.name": "ladder"})) == (["probe=pooled"], [""])
+    assert tags(pooled, {}) == ["probe=linear", "probe=pooled"]
+    assert tags(pooled, pooled | {"data.per_class": 5}) == ["probe=pooled, per_class=5", "probe=pooled, per_class=100"]
 
 
 def test_the_terminal_table_loads_no_heavy_library():

@@ -10,9 +10,8 @@ from matplotlib.axes import Axes
 from matplotlib.ticker import MaxNLocator
 from matplotlib.transforms import offset_copy
 
-from ..curves import layer_ticks
-from ..maps import Floats
-from ..panels import GREY
+from .maps import Floats
+from .panels import GREY, layer_ticks
 from .scores import Scores, floats
 from .sheet import LINE, Sheet, line_count
 
@@ -48,8 +47,13 @@ def draw_band(axes: Axes, x: Floats, scores: Scores, series: Series) -> None:
     """A curve inside its interval."""
     if len(x) == 1:  # a band would have no width
         return draw_points(axes, x, scores, series)
-    axes.fill_between(x, scores.low, scores.high, color=series.color, alpha=0.22, linewidth=0)
-    axes.plot(x, scores.value, linewidth=1.1, **series.style)[0].set_markersize(1.8)
+    draw_curve(axes, x, scores, **series.style | {"linewidth": 1.1, "markersize": 1.8})
+
+
+def draw_curve(axes: Axes, x: Floats, scores: Scores, **look: Any) -> None:
+    """As `draw_band`, with any look that `Axes.plot` takes."""
+    axes.fill_between(x, scores.low, scores.high, color=look["color"], alpha=0.22, linewidth=0)
+    axes.plot(x, scores.value, **look)
 
 
 def draw_points(axes: Axes, x: Floats, scores: Scores, series: Series, *, shift: float = 0) -> None:

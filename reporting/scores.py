@@ -5,22 +5,13 @@ from dataclasses import dataclass
 import numpy as np
 import pandas as pd
 
-from ..maps import Floats
-from ..style import MISSING, count_text
-
-_HEADLINES = ("max_acc", "accuracy", "recovered")  # their intervals' columns have no prefix
-NOT_APPLICABLE = "N/A"
+from .maps import Floats
+from .style import NOT_APPLICABLE, count_text, percent, score_columns, with_bounds
 
 
 def floats(column: pd.Series) -> Floats:
     """A column of any type as floats, NaN where it is missing."""
     return column.to_numpy(float, na_value=np.nan)
-
-
-def score_columns(name: str) -> list[str]:
-    """The columns of a score and of its interval's ends."""
-    prefix = "" if name in _HEADLINES else f"{name}_"
-    return [name, f"{prefix}ci_low", f"{prefix}ci_high"]
 
 
 @dataclass(frozen=True)
@@ -46,19 +37,9 @@ class Scores:
     def texts(self, decimals: int = 1, *, signed: bool = False) -> list[str]:
         """Each as `value [low, high]`, or a dash if it is missing."""
         return [
-            f"{number(value, decimals, signed=signed)} {bounds(low, high, decimals)}".strip()
+            with_bounds(value, low, high, decimals, signed=signed)
             for value, low, high in zip(self.value, self.low, self.high, strict=True)
         ]
-
-
-def number(value: float, decimals: int, *, signed: bool = False) -> str:
-    """A number with a true minus sign, or a dash if it is missing."""
-    return MISSING if np.isnan(value) else f"{value:{'+' if signed else ''}z.{decimals}f}".replace("-", "−")
-
-
-def bounds(low: float, high: float, decimals: int) -> str:
-    """An interval, or nothing if either end is missing."""
-    return "" if np.isnan(low + high) else f"[{number(low, decimals)}, {number(high, decimals)}]"
 
 
 def logit_decimals(values: Floats) -> int:
@@ -69,7 +50,7 @@ def logit_decimals(values: Floats) -> int:
 
 def percents(column: pd.Series) -> list[str]:
     """Fractions in percent, without the sign, which belongs in the heading."""
-    return [number(value, 1) for value in 100 * floats(column)]
+    return [percent(value, "") for value in floats(column)]
 
 
 def whole_numbers(column: pd.Series) -> list[str]:
@@ -111,9 +92,3 @@ def seeds_text(rows: pd.DataFrame) -> str:
     """A sentence for the caption, if these rows pool several seeds."""
     seeds = rows["seeds"][rows["seeds"] > 0]
     return f" Pooled over {span(seeds)} seeds." if len(seeds) and seeds.max() > 1 else ""
-
-
-def table_cells(columns: dict[str, list[str]] | list[dict[str, str]] | pd.DataFrame) -> pd.DataFrame:
-    """A table's text, less the columns in which no row says anything."""
-    cells = pd.DataFrame(columns)
-    return cells.loc[:, ~cells.isin(["", MISSING]).all()]

@@ -5,6 +5,7 @@ import textwrap
 from collections.abc import Sequence
 from functools import lru_cache
 from math import ceil
+from typing import Any
 
 import numpy as np
 from matplotlib.artist import Artist
@@ -13,8 +14,8 @@ from matplotlib.figure import Figure
 from matplotlib.font_manager import FontProperties
 from matplotlib.textpath import text_to_path
 
-from ..maps import Floats
-from ..panels import GREY, SMALL
+from .maps import Floats
+from .panels import GREY, SMALL
 
 TICK = SMALL - 1
 # In inches.
@@ -22,6 +23,7 @@ WIDTH, MARGIN = 7.0, 0.1
 LINE = 0.13
 AXIS_ROOM = 0.42
 """Below a panel, for its ticks and its label."""
+LEGEND: dict[str, Any] = {"frameon": False, "fontsize": TICK, "borderpad": 0, "borderaxespad": 0}
 _NAME_WIDTH = 1.9
 _LEGEND_KEY = 0.55
 
@@ -137,10 +139,7 @@ class Sheet:
                 loc="upper center",
                 bbox_to_anchor=(0.5, 1 - legend_top / height),
                 ncols=columns,
-                frameon=False,
-                fontsize=TICK,
-                borderpad=0,
-                borderaxespad=0,
+                **LEGEND,
             )
             for text in legend.get_texts():
                 text.set_parse_math(False)
