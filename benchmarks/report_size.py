@@ -1,39 +1,82 @@
-"""The CPU time and size of the report, for one job and for the paper's 44.
+"""What a user waits for after the paper's 44 jobs: reading their results, and writing the report and its summary.
 
-The results are made up, but have the rows of real ones: each model's depths and grids, five layouts, and 100 images
-of each class. The time is that of the page and the summary figure, from frames in memory.
+The results are made up, but have the rows and files of real ones: each model's depths and grids, five layouts, and 100
+images of each class. They are stored one job at a time, so the process's peak memory is the report's.
 """
 
 import argparse
-import io
 import runpy
+import shutil
+from collections import defaultdict
+from itertools import product
 from pathlib import Path
+from tempfile import TemporaryDirectory
 from time import process_time
 
-from diagram_probe.reporting.figures import summary_figure
-from diagram_probe.reporting.report import render_report
-from diagram_probe.reporting.results import Results
+import pandas as pd
+
+from diagram_probe.pipeline.files import ResultsFolder
+from diagram_probe.pipeline.parts import PART_CONDITIONS
+from diagram_probe.pipeline.records import save_part
+from diagram_probe.pipeline.report_files import write_report
+from diagram_probe.reporting.pooling import MAIN_SERIES
+from diagram_probe.reporting.results import ID_COLUMNS, Results
+
+TESTS = Path(__file__).parents[1] / "tests/reporting"
+PART_OF = {condition: part for part, conditions in PART_CONDITIONS.items() for condition in conditions}
+
+Parts = dict[str, dict[str, pd.DataFrame]]
 
 
-def measure(name: str, results: Results) -> str:
-    start = process_time()
-    page = render_report(results)
-    summary_figure(results).savefig(io.BytesIO(), format="png")
-    rows = f"{len(results.positions) + len(results.baseline_positions):,} positions, {len(results.answers):,} answers"
-    print(f"{name} ({rows}): {process_time() - start:.1f} s of CPU, {len(page.encode()) / 1e6:.1f} MB")
-    return page
+def split_parts(job: Results) -> Parts:
+    """A job's probes and answers, divided into the tables that the pipeline stores."""
+    parts: Parts = defaultdict(dict)
+    for name in ("layers", "positions", "baselines", "baseline_positions", "nulls", "vqa", "answers"):
+        frame = getattr(job, name).drop(columns=list(ID_COLUMNS))
+        keys = [key for key in ("baseline", "series", "component", "condition") if key in frame]
+        owned = defaultdict(list)
+        for key, rows in frame.groupby(keys):
+            owned[PART_OF.get(key[0]) or "-".join(key).removeprefix(f"{MAIN_SERIES}-")].append(rows)
+        for part, found in owned.items():
+            parts[part][name] = pd.concat(found)
+    return parts
+
+
+def store(folder: ResultsFolder, job: Results, small_parts: Parts) -> None:
+    row = job.jobs.dropna(axis="columns").to_dict("records")[0]
+    config = row | {group: {"name": row[group]} for group in ("model", "aspect", "layout")}
+    record = {"config": config, "image_size": row["model.image_size"], "revision": "1", "versions": {}}
+    record |= {"finished": "2026-01-01", "seconds": 1.0}
+    examples = job.examples.drop(columns=list(ID_COLUMNS))
+    for part, tables in (split_parts(job) | small_parts).items():
+        named = {f"{part}.{name}": table for name, table in tables.items()}
+        save_part(folder, row["job"], part, named | {"examples": examples}, record)
 
 
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("--baselines", action="store_true", help="add every baseline, and the maps without ⊥")
-    parser.add_argument("--page", type=Path, help="keep the sweep's page here")
+    parser.add_argument("--page", type=Path, help="keep the page here")
     args = parser.parse_args()
-    synthetic = runpy.run_path(str(Path(__file__).parents[1] / "tests/reporting/synthetic_results.py"))
-    measure("1 job", synthetic["paper_job"]("qwen3", "node_color", baselines=args.baselines))
-    page = measure("44 jobs", synthetic["paper_sweep"](baselines=args.baselines))
-    if args.page:
-        args.page.write_text(page, encoding="utf-8")
+    synthetic, instruments = (runpy.run_path(str(TESTS / f"{name}_results.py")) for name in ("synthetic", "instrument"))
+    jobs, positions = list(product(synthetic["PAPER_MODELS"], synthetic["PAPER_ASPECTS"])), 0
+    with TemporaryDirectory() as root:
+        folder = ResultsFolder(root)
+        for model, aspect in jobs:
+            job = synthetic["paper_job"](model, aspect, baselines=args.baselines)
+            levels = job.layers[["chance", "floor"]].iloc[0].to_dict()
+            small = {
+                part: {name: pd.DataFrame(rows) for name, rows in instruments[part](**levels).items()}
+                for part in ("audit", "knows")
+            }
+            store(folder, job, small)
+            positions += len(job.positions) + len(job.baseline_positions)
+        start = process_time()
+        page = write_report(folder, force=True)
+        seconds, size = process_time() - start, page.stat().st_size
+        print(f"{len(jobs)} jobs, {positions:,} positions: {seconds:.1f} s of CPU, a page of {size / 1e6:.1f} MB")
+        if args.page:
+            shutil.copy(page, args.page)
 
 
 if __name__ == "__main__":

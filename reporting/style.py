@@ -69,8 +69,10 @@ def heat(fraction: float) -> str:
 
 
 def number(value: Any, decimals: int = 1, *, signed: bool = False) -> str:
-    """A number with a true minus sign, or a dash if it is missing."""
-    return MISSING if pd.isna(value) else f"{value:{'+' if signed else ''}z.{decimals}f}".replace("-", "−")
+    """A number with a true minus sign, or a dash if it is missing. A signed one keeps its side of 0 when rounded."""
+    if pd.isna(value):
+        return MISSING
+    return f"{round(value, 9) + 0.0:{'+' if signed else 'z'}.{decimals}f}".replace("-", "−")
 
 
 def bounds(low: Any, high: Any, decimals: int = 1, *, signed: bool = False) -> str:

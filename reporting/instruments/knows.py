@@ -81,7 +81,7 @@ def _table(groups: Sequence[Group]) -> Table:
         "Settings": [group.tag for group in groups],
         "Probe (%)": Scores.percent(rows, "probe").texts(),
         "Layer": whole_numbers(rows["layer"]),
-        "Token": [MISSING if pd.isna(token) else f"“{token}”" for token in rows["token"]],
+        "Token": [MISSING if pd.isna(token) else f"“{token.strip()}”" for token in rows["token"]],
         "Parsed (%)": Scores.percent(rows, "answer").texts(),
         "Probe − parsed": Scores.percent(rows, "gap").texts(signed=True),
         "Calibrated (%)": Scores.percent(rows, "calibrated").texts(),

@@ -125,7 +125,7 @@ def _table(group: Group, rows: pd.DataFrame) -> Table:
     controls = peaks.filter(like="control_").rename(columns=lambda name: name.removeprefix("control_"))
     rungs = zip(labels(peaks["rung"], _RUNGS), labels(peaks["place"]), strict=True)
     control_texts = zip(Scores.percent(controls, "max_acc").texts(), labels(controls["verdict"]), strict=True)
-    cells = {
+    cells: dict[str, list[str]] = {
         "Component": labels(peaks["component"], COMPONENTS),
         "Rung": [f"{rung}: {place}" if place else rung for rung, place in rungs],
         "Peak (%)": Scores.percent(peaks, "max_acc").texts(),

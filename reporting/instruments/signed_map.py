@@ -59,8 +59,9 @@ def draw_map(
 
     x, y = (part.ravel() for part in np.meshgrid(centres, np.arange(len(names))))
     texts = _cell_texts(scores, decimals, sheet.width(axes) / (np.ptp(centres) + 1))
+    dark = np.asarray(scale.norm(scores.value)) < _DARK
     for cell, text in enumerate(texts):
-        ink = "white" if scale.norm(scores.value[cell]) < _DARK else "black"
+        ink = "white" if dark[cell] else "black"
         axes.text(x[cell], y[cell], text, size=TICK - 1, ha="center", va="center", color=ink)
     if texts:
         x, y = x + 0.41, y - 0.3

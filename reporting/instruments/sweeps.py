@@ -29,10 +29,11 @@ class Sweep:
 
     @property
     def title(self) -> str:
-        """What its groups have in common."""
+        """What its groups have in common, as far as their tags name it."""
         first = self.groups[0]
         shared = [setting for setting in first.settings if all(setting in group.settings for group in self.groups)]
-        return dotted(aspect_name(first.aspect), first.model, spelt(shared))
+        named = [setting for setting in shared if any(spelt([setting]) in group.tag for group in self.groups)]
+        return dotted(aspect_name(first.aspect), first.model, spelt(named))
 
     @property
     def lines(self) -> list[str]:

@@ -114,7 +114,7 @@ def test_knows_draws_probe_answers_and_gaps():
     assert_series(gaps, "Calibrated answer", [-20, 28], across=True)
     assert_allclose([row_levels(levels, "Chance"), row_levels(levels, "Shortcut floor")], [[12.5, 50], [20, 55]])
     assert list(table_row(exhibit(found, "knows-table"), Aspect="Node color").values())[2:] == [
-        *("30.0 [28.0, 33.0]", "17", "“ B”", "40.0 [38.0, 43.0]", "−10.0 [−12.0, −7.0]"),
+        *("30.0 [28.0, 33.0]", "17", "“B”", "40.0 [38.0, 43.0]", "−10.0 [−12.0, −7.0]"),
         *("50.0 [48.0, 53.0]", "−20.0 [−22.0, −17.0]", "12.5", "20.0", "1,000"),
     ]
 
@@ -258,6 +258,9 @@ def test_small_effects_are_not_rounded_away():
     for row in rows["knockout"]:
         row |= {name: row[name] / 500 for name in ("drop", "drop_ci_low", "drop_ci_high")}
     assert exhibit(results(job(rows)), "knockout-table").cells["All blocks"][0] == "+0.0040 [+0.0040, +0.0041] *"
+    for row in rows["knockout"]:
+        row |= {"drop": -0.004, "drop_ci_low": -0.008, "drop_ci_high": -1e-6}
+    assert exhibit(results(job(rows)), "knockout-table").cells["All blocks"][0] == "−0.0040 [−0.0080, −0.0000] *"
 
 
 def test_dose_draws_both_conditions_and_their_difference():
