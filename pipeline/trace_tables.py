@@ -37,14 +37,12 @@ def twins_tables(scoring: Scoring) -> dict[str, pd.DataFrame]:
     base, twin, patched = (np.einsum("p...c,pc->p...", arrays[n], towards_twin) for n in ("base", "twin", "patched"))
     least = scoring.job.config.twins.min_difference or MIN_DIFFERENCE[scoring.job.config.trace_dtype]
     told_apart = twin - base >= least
-    counts = {"pairs": told_apart.sum(), "undecided": (~told_apart).sum()}
+    counts = {"pairs": told_apart.sum(), "undecided": (~told_apart).sum(), "reversed": (base - twin >= least).sum()}
     if counts["pairs"] < MIN_PAIRS:
         note = (
             f"not enough data: the model tells apart {counts['pairs']} of {len(base)} pairs, and {MIN_PAIRS} are needed"
         )
         return _table("twins", [counts | {"note": note}], "layer")
-    # As many pairs move the wrong way as the right way if the model responds to the change without understanding it.
-    reversed_pairs = int((base - twin >= least).sum())
     whole, rows = (twin - base)[told_apart], []
     for (site, layer), (index, region) in product(
         enumerate([None, *trace.names["layers"]]), enumerate(trace.names["regions"])
@@ -53,7 +51,7 @@ def twins_tables(scoring: Scoring) -> dict[str, pd.DataFrame]:
         if not np.isnan(moved).any():  # text has no place at the projector
             share = ratio_of_sums(moved, whole).columns("recovered", headline=True)
             where = {"site": "projector" if layer is None else "language", "layer": layer, "region": region}
-            rows.append(where | share | counts | {"reversed": reversed_pairs, "note": ""})
+            rows.append(where | share | counts | {"note": ""})
     return _table("twins", rows, "layer")
 
 

@@ -12,6 +12,7 @@ Scores = Float[np.ndarray, "images positions"]
 Labels = Int[np.ndarray, " images"]
 
 MIN_LAYOUTS_FOR_T_INTERVAL = 5
+FEW_EVENTS = 5
 
 
 @dataclass(frozen=True)
@@ -47,8 +48,10 @@ def max_accuracy(
     )
     value, variance = float(np.mean(values)), float(np.mean(errors, axis=0).var())
     # The bootstrap sets the width. Wilson's form keeps it honest near 0 and 1, where percentiles collapse.
-    informative = variance > 1e-12 and 0 < value < 1
-    count = value * (1 - value) / variance if informative else sum(len(labels) for _, labels in layouts)
+    images = sum(len(labels) for _, labels in layouts)
+    count = value * (1 - value) / variance if variance > 1e-12 and 0 < value < 1 else images
+    if min(value, 1 - value) * images < FEW_EVENTS:  # a bootstrap cannot draw what hardly ever happened
+        count = min(count, images)
     return MaxAccuracy(
         cross_fitted=wilson(value, count),
         across_layouts=t_interval(np.array(values)) if len(values) >= MIN_LAYOUTS_FOR_T_INTERVAL else None,

@@ -68,7 +68,7 @@ def _combine(frame: pd.DataFrame, keys: list[str], headline: str) -> pd.DataFram
     for column in frame.columns.difference(keys):
         values = frame[column]
         if column in _COUNTS:
-            table[column] = by_row[column].sum()
+            table[column] = by_row[column].sum(min_count=1)
         elif column.endswith(("ci_low", "ci_high")):
             name, _, side = column.rpartition("ci_")
             centre = frame[name.rstrip("_") if name not in ("", "layout_") else headline].astype(float)

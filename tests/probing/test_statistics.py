@@ -81,6 +81,13 @@ def test_a_few_unanimous_images_still_leave_doubt(value):
     assert same.low < same.value == 0 < same.high
 
 
+def test_one_stray_hit_among_tied_positions_does_not_narrow_the_interval():
+    scores = np.zeros((24, 64), np.float32)
+    none = max_accuracy([(scores, np.arange(24) % 2)]).cross_fitted
+    scores[0, 0] = 1
+    assert max_accuracy([(scores, np.arange(24) % 2)]).cross_fitted.high >= none.high
+
+
 def test_five_layouts_add_a_t_interval():
     shares = np.array([0.4, 0.5, 0.6, 0.5, 0.7])
     layouts = [((np.arange(20) < 20 * share).astype(np.float32)[:, None], np.zeros(20, int)) for share in shares]
