@@ -92,7 +92,7 @@ def _job_row(records: list[Record]) -> dict[str, Any]:
     row |= {str(key): ",".join(map(str, value)) if isinstance(value, list) else value for key, value in flat.items()}
     return row | {
         "component": ",".join(components),
-        "stages": ",".join(["probe"] * bool(components) + [part for part in parts if part in STAGES]),
+        "stages": ",".join(stage for stage in STAGES if stage in parts or (stage == "probe" and components)),
         "baselines": ",".join(name for name in BASELINES if any(part.startswith(name) for part in parts)),
         "variant": latest.get("variant"),
         "model.image_size": latest["image_size"],

@@ -35,8 +35,6 @@ def run_job(job: Job, parts: Sequence[str]) -> None:
     start = monotonic()
     _say_what_does_not_apply(job)
     artefacts = Artefacts(ResultsFolder(job.config.results_dir), Keys(job))
-    if "audit" in parts:
-        audit_tables(job, artefacts)  # first, so that a broken sampler fails before any long work
     facts: dict[str, Any] = {"image_size": image_size(job)}
     if job.checkpoint:
         from .computing import compute  # torch and transformers take seconds to import

@@ -4,12 +4,25 @@ import sys
 
 import pandas as pd
 
+from diagram_probe.pipeline.artefacts import Artefacts
+from diagram_probe.pipeline.config import compose
+from diagram_probe.pipeline.files import ResultsFolder
+from diagram_probe.pipeline.job import prepare
+from diagram_probe.pipeline.keys import Keys
+from diagram_probe.pipeline.scoring import Scoring
+
 FRAMES = ("layers", "positions", "vqa", "answers")
 
 
 def assert_same_tables(found, expected):
     for name in FRAMES:
         pd.testing.assert_frame_equal(getattr(found, name), getattr(expected, name), check_exact=True)
+
+
+def scoring_of(settings):
+    """For making tables from artefacts that a test has written."""
+    job = prepare(compose(settings))
+    return Scoring(job, Artefacts(ResultsFolder(job.config.results_dir), Keys(job)), 64)
 
 
 def launch(*arguments, cwd):

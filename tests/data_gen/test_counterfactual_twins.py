@@ -20,7 +20,7 @@ EDITS = {
     "edge_color": {"edge color"},
     "edge_style": {"edge style"},
     "edge_direction": {"flip"},
-    "edge_existence": {"move"},
+    "edge_existence": {"move", "remove"},  # a complete graph has nowhere to move an edge to
     "in_degree": {"flip", "move"},
     "out_degree": {"flip", "move"},
     "multi_hop_path": {"flip", "move"},

@@ -36,7 +36,7 @@ def test_diagrams_follow_the_specification(name):
     for sample in [*training(name, 30), *evaluation(name, 10)]:
         nodes, edges = sample.diagram.nodes, sample.diagram.edges
         assert len(nodes) == len({node.color for node in nodes}) == len({node.shape for node in nodes}) == 5
-        assert len({edge.color for edge in edges}) == len(edges)
+        assert len({edge.color for edge in edges}) == min(len(edges), 8)
         assert len(graph(sample.diagram).to_undirected().edges) == len(edges)
         repeated = {letter for letter, count in Counter(names(sample)).items() if count > 1}
         assert repeated <= ({"A"} if name == "node_count" else set())

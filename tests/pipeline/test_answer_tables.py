@@ -1,10 +1,9 @@
 import numpy as np
 import pandas as pd
 import pytest
+from job_helpers import scoring_of
 
-import diagram_probe as dp
 from diagram_probe.pipeline.answer_tables import answer_tables
-from diagram_probe.pipeline.config import load_aspect
 
 RIGHT, WRONG = [[0.0, -1], [-1, 0]] * 2, [[-1.0, 0], [0, -1]] * 2
 
@@ -19,9 +18,9 @@ def refused(reason):
 
 
 @pytest.fixture(scope="module")
-def vqa():
-    data = dp.make_dataset("edge_existence", split="test", per_class=2, layouts=1)
-    assert [sample.label for sample in data] == ["exist", "not exist"] * 2
+def vqa(small_job, tmp_path_factory):
+    scoring = scoring_of(small_job(tmp_path_factory.mktemp("answers"), "aspect=edge_existence", "data.per_class=2"))
+    assert [sample.label for sample in scoring.tests[0]] == ["exist", "not exist"] * 2
     biased = np.array(RIGHT) - [0, 5]
     raw = {
         "clean": [said(["Yes", "No", "not exist", "exist or not exist"], biased, 0)] * 2,
@@ -29,7 +28,10 @@ def vqa():
         "control": [said(["yes", "no"] * 2, RIGHT), refused("too many")],
         "paper_control": [refused("all"), refused("all")],
     }
-    return answer_tables(load_aspect("edge_existence"), list(raw), raw, [data, data], 0)["vqa"].set_index("condition")
+    for condition, layouts in raw.items():
+        for subset, answers in enumerate(layouts):
+            scoring.artefacts.save_answers(condition, subset, answers)
+    return answer_tables(scoring, list(raw))["vqa"].set_index("condition")
 
 
 def test_each_score(vqa):

@@ -2,16 +2,12 @@
 
 import numpy as np
 import pytest
+from job_helpers import scoring_of
 
 import diagram_probe as dp
 from diagram_probe.pipeline import engine
-from diagram_probe.pipeline.artefacts import Artefacts, Predictions, Trace
-from diagram_probe.pipeline.config import compose
-from diagram_probe.pipeline.files import ResultsFolder
-from diagram_probe.pipeline.job import prepare
-from diagram_probe.pipeline.keys import Keys
+from diagram_probe.pipeline.artefacts import Predictions, Trace
 from diagram_probe.pipeline.knows_table import knows_tables
-from diagram_probe.pipeline.scoring import Scoring
 from diagram_probe.pipeline.trace_tables import twins_tables
 
 RUNGS = ["linear", "mlp", "pooled", "attention", "structural"]
@@ -79,11 +75,6 @@ def test_tracing_is_in_float32_whatever_the_jobs_dtype(small_job, tmp_path):
         for name, settings in (("a", []), ("b", ["dtype=bfloat16"]), ("c", ["trace_dtype=bfloat16"]))
     )
     assert exact.equals(default) and not exact.equals(rounded)
-
-
-def scoring_of(settings):
-    job = prepare(compose(settings))
-    return Scoring(job, Artefacts(ResultsFolder(job.config.results_dir), Keys(job)), 64)
 
 
 def test_pairs_that_are_not_told_apart_are_counted_and_not_divided_by(small_job, tmp_path):

@@ -147,7 +147,7 @@ def two_model_sweep(small_job, tiny, tmp_path_factory):
 def test_the_papers_sweep_finishes_all_22_jobs_and_loads_each_model_once(two_model_sweep):
     results, loads, folder = two_model_sweep
     assert len(results.jobs) == 22 and results.jobs["aspect"].nunique() == 11
-    assert (results.jobs["stages"] == "probe,vqa,intervene").all()
+    assert (results.jobs["stages"] == "audit,probe,vqa,intervene").all()
     assert len(loads) == 2
     assert len(dp.load_results(folder).jobs) == 22
     assert "gemma3" in (folder / "report.html").read_text()

@@ -82,7 +82,9 @@ def test_separate_components_and_stages_add_up(reference, small_job, tmp_path):
     dp.run(small_job(tmp_path, "component=lm_image,vision", "stages=[probe]"))
     whole = dp.load_results(tmp_path)
     assert_same_tables(whole, reference)
-    assert whole.jobs[["component", "stages"]].values.tolist() == [["vision,lm_image,lm_text", "probe,vqa,intervene"]]
+    assert whole.jobs[["component", "stages"]].values.tolist() == [
+        ["vision,lm_image,lm_text", "audit,probe,vqa,intervene"]
+    ]
 
 
 @pytest.mark.parametrize(
