@@ -54,7 +54,7 @@ class Graded:
         """For each unit: how right `parsed`, `forced_choice`, `calibrated` or `paper` is, `invalid`, or `evidence`."""
         table = self.table
         if name == "evidence":
-            scores = evidence(self._log_probs, table["class"].to_numpy())
+            scores = evidence(self._log_probs, table["class"].to_numpy(), table["turn"].to_numpy())
         elif name == "paper":
             scores = np.array(list(map(contains_label, table["text"], table["label"])))
         else:

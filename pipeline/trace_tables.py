@@ -59,7 +59,8 @@ def knockout_tables(scoring: Scoring) -> dict[str, pd.DataFrame]:
     trace, windows = _joined(scoring, "knockout"), ("first_layer", "last_layer")
     if not trace.arrays:
         return _table("knockout", [{"images": 0, "note": trace.names["why_not"]}], *windows)
-    clean, blocked = (evidence(trace.arrays[name], trace.arrays["classes"]) for name in ("clean", "blocked"))
+    classes = trace.arrays["classes"]
+    clean, blocked = (evidence(trace.arrays[name], classes, np.zeros_like(classes)) for name in ("clean", "blocked"))
     rows = []
     for s, r, w in np.ndindex(blocked.shape[1:]):
         rows.append(

@@ -24,24 +24,37 @@ def rotated(choices: Sequence[str], rotation: int) -> list[str]:
     return [*choices[rotation:], *choices[:rotation]]
 
 
-def calibrated_choice(
-    log_probs: Float[np.ndarray, "images choices"], turns: Int[np.ndarray, " images"]
-) -> Int[np.ndarray, " images"]:
-    """The best choice once the model's standing preferences are taken out. Assumes balanced classes.
+def calibrated(
+    logits: Float[np.ndarray, "images *variants choices"], turns: Int[np.ndarray, " images"]
+) -> Float[np.ndarray, "images *variants choices"]:
+    """With the model's standing preferences taken out. Assumes balanced classes.
 
     Each rotation has its own mean, because models also prefer a slot, such as the first.
     """
-    centred = log_probs.astype(np.float64)
+    centred = logits.astype(np.float64)
     for turn in np.unique(turns):
         centred[turns == turn] -= centred[turns == turn].mean(0)
-    return np.asarray(centred.argmax(1))
+    return centred
+
+
+def calibrated_choice(
+    log_probs: Float[np.ndarray, "images choices"], turns: Int[np.ndarray, " images"]
+) -> Int[np.ndarray, " images"]:
+    return np.asarray(calibrated(log_probs, turns).argmax(1))
 
 
 def evidence(
-    logits: Float[np.ndarray, "images *variants choices"], labels: Int[np.ndarray, " images"]
+    logits: Float[np.ndarray, "images *variants choices"],
+    labels: Int[np.ndarray, " images"],
+    turns: Int[np.ndarray, " images"],
 ) -> Float[np.ndarray, "images *variants"]:
-    """The right choice's logit less the mean of all. Over balanced classes, standing preferences cancel."""
-    return np.asarray(logits[np.arange(len(labels)), ..., labels] - logits.mean(-1, dtype=np.float64))
+    """The right choice's logit less the mean of all.
+
+    Standing preferences cancel in its average over balanced classes. They are taken out first, or they would
+    widen its interval.
+    """
+    centred = calibrated(logits, turns)
+    return np.asarray(centred[np.arange(len(labels)), ..., labels] - centred.mean(-1))
 
 
 def contains_label(answer: str, label: str) -> bool:

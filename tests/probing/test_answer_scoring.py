@@ -4,7 +4,8 @@ import pytest
 import diagram_probe as dp
 from diagram_probe.pipeline.config import CONFIG_FOLDER, load_aspect
 from diagram_probe.probing.answer_parser import AnswerParser
-from diagram_probe.probing.answer_scores import calibrated_choice, contains_label, rotated, rotations
+from diagram_probe.probing.answer_scores import calibrated_choice, contains_label, evidence, rotated, rotations
+from diagram_probe.probing.intervals import mean
 
 
 @pytest.mark.parametrize(
@@ -98,3 +99,12 @@ def test_calibration_removes_a_favourite_answer_and_a_favourite_slot():
 )
 def test_labels_that_differ_only_in_symbols_are_not_confused(answer, expected):
     assert AnswerParser(["C++", "C#", "→", "←", "-1", "1", "01"], {})(answer) == expected
+
+
+def test_evidence_is_covered_about_95_percent_whatever_the_model_prefers():
+    rng, labels, covered = np.random.default_rng(0), np.arange(48) % 8, []
+    for _ in range(1000):
+        logits = 3 * np.arange(8) + rng.normal(size=(48, 8)) + 0.8 * np.eye(8)[labels]
+        found = mean(evidence(logits, labels, np.zeros(48, int)))
+        covered.append(found.low <= 0.7 <= found.high)
+    assert 0.92 <= np.mean(covered) <= 0.98
