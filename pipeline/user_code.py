@@ -8,7 +8,7 @@ from pathlib import Path
 from types import ModuleType
 from typing import Any
 
-BUILT_IN = ("diagram_probe", "builtins", "abc", "typing")
+BUILT_IN = {"diagram_probe", *sys.stdlib_module_names} - {"__main__"}
 
 _texts: dict[ModuleType, str] = {}  # each user's module, as it read when it was first used
 _classes: dict[type, list[str]] = {}

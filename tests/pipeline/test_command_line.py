@@ -213,3 +213,14 @@ def test_a_local_job_sees_the_gpus_of_its_command(visible, monkeypatch):
     task = worker.LocalJob()
     os.environ["CUDA_VISIBLE_DEVICES"] = ""
     assert task(None) == visible
+
+
+@pytest.mark.parametrize(
+    ("experiment", "models", "per_class"),
+    [("smolvlm_study", ["smolvlm"], 40), ("paper", ["qwen3", "qwen2_5", "llava", "gemma3"], 100)],
+)
+def test_a_study_preset_sweeps_every_aspect_model_by_model(experiment, models, per_class):
+    configs = [request.config for request in expand([f"+experiment={experiment}"], multirun=False)]
+    assert [config.model.name for config in configs] == [model for model in models for _ in range(11)]
+    assert len({config.aspect.name for config in configs}) == 11
+    assert {config.data.per_class for config in configs} == {per_class}
