@@ -53,28 +53,32 @@ def store(folder: ResultsFolder, job: Results, small_parts: Parts) -> None:
         save_part(folder, row["job"], part, named | {"examples": examples}, record)
 
 
+def store_paper_jobs(root: str | Path, count: int, *, baselines: bool = False) -> None:
+    """Store `count` jobs in a results folder: one model's 11 aspects after another's, up to the paper's 44."""
+    synthetic, instruments = (runpy.run_path(str(TESTS / f"{name}_results.py")) for name in ("synthetic", "instrument"))
+    jobs = list(product(synthetic["PAPER_MODELS"], synthetic["PAPER_ASPECTS"]))
+    if count > len(jobs):
+        raise ValueError(f"the paper has {len(jobs)} jobs, got {count}")
+    for model, aspect in jobs[:count]:
+        job = synthetic["paper_job"](model, aspect, baselines=baselines)
+        levels = job.layers[["chance", "floor"]].iloc[0].to_dict()
+        small = {
+            part: {name: pd.DataFrame(rows) for name, rows in instruments[part](**levels).items()}
+            for part in ("audit", "knows")
+        }
+        store(ResultsFolder(root), job, small)
+
+
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("--baselines", action="store_true", help="add every baseline, and the maps without ⊥")
     parser.add_argument("--page", type=Path, help="keep the page here")
     args = parser.parse_args()
-    synthetic, instruments = (runpy.run_path(str(TESTS / f"{name}_results.py")) for name in ("synthetic", "instrument"))
-    jobs, positions = list(product(synthetic["PAPER_MODELS"], synthetic["PAPER_ASPECTS"])), 0
     with TemporaryDirectory() as root:
-        folder = ResultsFolder(root)
-        for model, aspect in jobs:
-            job = synthetic["paper_job"](model, aspect, baselines=args.baselines)
-            levels = job.layers[["chance", "floor"]].iloc[0].to_dict()
-            small = {
-                part: {name: pd.DataFrame(rows) for name, rows in instruments[part](**levels).items()}
-                for part in ("audit", "knows")
-            }
-            store(folder, job, small)
-            positions += len(job.positions) + len(job.baseline_positions)
+        store_paper_jobs(root, 44, baselines=args.baselines)
         start = process_time()
-        page = write_report(folder, force=True)
-        seconds, size = process_time() - start, page.stat().st_size
-        print(f"{len(jobs)} jobs, {positions:,} positions: {seconds:.1f} s of CPU, a page of {size / 1e6:.1f} MB")
+        page = write_report(ResultsFolder(root), force=True)
+        print(f"44 jobs: {process_time() - start:.1f} s of CPU, a page of {page.stat().st_size / 1e6:.1f} MB")
         if args.page:
             shutil.copy(page, args.page)
 

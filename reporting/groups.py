@@ -11,11 +11,10 @@ import pandas as pd
 
 from .exhibits import Naming, exhibit_name
 from .job import Job, Row, by_condition, records, split_jobs
-from .results import Results
+from .results import NO_MODEL, Results
 from .settings import differing_settings, spelt, tags, unusual_probe
 from .style import ASPECTS, COMPONENTS, aspect_name, printable
 
-NO_MODEL = "none"
 NO_TAG = "(no tag)"
 _POOLED = ("layers", "baselines", "ladder", "vqa", "knows", "twins", "knockout", "dose")
 

@@ -8,6 +8,8 @@ import pandas as pd
 
 ID_COLUMNS = ("job", "model", "aspect", "layout", "seed")
 """Columns that every row of every frame has."""
+NO_MODEL = "none"
+"""The `model` of a job that only audits or exports data."""
 
 
 def _with_interval(name: str) -> tuple[str, str, str]:
