@@ -101,6 +101,7 @@ def _load_network(checkpoint: Checkpoint, spec: ModelSpec) -> Any:
             device_map=spec.device_map or spec.device,
             attn_implementation="sdpa",
             trust_remote_code=spec.trust_remote_code,
+            use_kernels=False,  # on a GPU the default downloads code from the hub and runs it, and fails offline
             use_safetensors=True,
             output_loading_info=True,
         )
