@@ -2,7 +2,7 @@
 
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
-from functools import cache
+from functools import cache, partial
 from pathlib import Path
 from typing import Any, TypeVar
 
@@ -64,8 +64,10 @@ def compose(overrides: Sequence[str], config_dir: str | Path | None = None) -> s
 
 def typed(config: DictConfig) -> schema.Config:
     """Resolve a composed config. Merging it again refuses unknown keys that `+key=` slipped in."""
-    own = OmegaConf.masked_copy(config, [str(key) for key in config if key != "hydra"])
-    plain = OmegaConf.to_container(own, resolve=True, throw_on_missing=True)
+    # Resolved in place: a copy would have a ${now:} of its own.
+    resolve = partial(OmegaConf.to_container, resolve=True, throw_on_missing=True)
+    own = {key: config[key] for key in config if key != "hydra"}
+    plain = {key: resolve(value) if OmegaConf.is_config(value) else value for key, value in own.items()}
     result = OmegaConf.to_object(OmegaConf.merge(OmegaConf.structured(schema.Config), plain))
     assert isinstance(result, schema.Config)
     return result

@@ -57,10 +57,11 @@ def expand(overrides: Sequence[str], *, multirun: bool, config_dir: str | None =
         if len(jobs) > MAX_JOBS:
             raise UsageError(f"the sweep has {len(jobs)} jobs, and at most {MAX_JOBS} are allowed")
         group = "sweep-" + hashlib.sha256(repr(sorted(overrides)).encode()).hexdigest()[:8]
-        requests = []
+        requests, previous = [], whole
         for job in jobs:
             config = loader.load_configuration("config", job, RunMode.RUN, True) if swept or preset else whole
-            OmegaConf.copy_cache(whole, config)  # one ${now:} for the whole sweep
+            OmegaConf.copy_cache(previous, config)  # every job gets the ${now:} that the first one resolved
+            previous = config
             given = {item.partition("=")[0].lstrip("+") for item in job}
             unnamed = "model.name" not in given and ("model" not in given or "model.checkpoint" in swept)
             if "model.checkpoint" in given and unnamed:

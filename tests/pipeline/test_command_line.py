@@ -159,6 +159,14 @@ def test_each_model_gets_its_own_slurm_request_and_a_pinned_dtype():
     assert {request.config.dtype for request in requests} == {"bfloat16"}
 
 
+def test_the_jobs_of_a_sweep_share_one_moment(tmp_path):
+    clock = "${now:%H-%M-%S-%f}"
+    overrides = ["seed=0,1,2", "hydra/launcher=slurm", f"results_dir={tmp_path}/{clock}", f"hydra.sweep.dir={clock}"]
+    requests = expand(overrides, multirun=True)
+    [folder] = {request.config.results_dir for request in requests}
+    assert {request.launcher["submitit_folder"] for request in requests} == {f"{Path(folder).name}/.submitit/%j"}
+
+
 def test_a_users_file_that_hydra_would_ignore_is_refused(command, tmp_path):
     (tmp_path / "mine/model").mkdir(parents=True)
     (tmp_path / "mine/model/qwen3.yaml").write_text("name: qwen3")
