@@ -3,11 +3,13 @@
 Hydra's own launch gives every job of a sweep the same request, and stops waiting at the first failure.
 """
 
+import json
 import subprocess
 import time
 from collections import defaultdict
 from collections.abc import Sequence
 from dataclasses import fields
+from pathlib import Path
 from typing import Any
 
 import submitit
@@ -15,9 +17,12 @@ from hydra_plugins.hydra_submitit_launcher.config import BaseQueueConf
 from submitit.core.utils import FailedJobError, UncompletedJobError
 
 from .console import say, warn
+from .files import ResultsFolder
 from .job import Job
+from .keys import Keys
 from .preview import examine
 from .sweep import Request
+from .tracking import run_id
 from .worker import LocalJob, Outcome, RemoteJob, one_line
 
 POLL_SECONDS = 2
@@ -28,14 +33,16 @@ def run_remotely(work: Sequence[tuple[Request, Job]]) -> list[Outcome]:
     """Submit one array for each distinct request, then wait for every job."""
     outcomes: dict[int, Outcome] = {}
     arrays = defaultdict(list)
+    waiting = _still_queued(work)
     for number, (request, job) in enumerate(work):
-        if problem := examine(request, job)[1]:
+        if queued := waiting.get(number):
+            say(f"{request.title} is already queued as {queued.job_id}; its log is {queued.paths.stderr}")
+        elif problem := examine(request, job)[1]:
             outcomes[number] = Outcome(error=problem)
             warn(f"not submitted: {problem}")
         else:
             # The local executor would start a whole array at once, with one model for each job.
             arrays[number if request.cluster == "local" else repr(request.launcher)].append(number)
-    waiting: dict[int, submitit.Job[Outcome]] = {}
     try:
         for numbers in arrays.values():
             request = work[numbers[0]][0]
@@ -48,14 +55,38 @@ def run_remotely(work: Sequence[tuple[Request, Job]]) -> list[Outcome]:
             for number, queued in zip(numbers, jobs, strict=True):
                 say(f"Submitted {work[number][0].title} as {queued.job_id}; its log is {queued.paths.stderr}")
                 waiting[number] = queued
+                if request.cluster == "slurm":
+                    _write_receipt(work[number][1], queued)
             if request.cluster == "local":
                 outcomes |= _wait(waiting)
         outcomes |= _wait(waiting)
     except KeyboardInterrupt:
         if live := {job.job_id.partition("_")[0] for job in waiting.values() if isinstance(job, submitit.SlurmJob)}:
-            say(f"The submitted jobs go on. Before submitting again, let them end or: scancel {' '.join(live)}")
+            say(f"The submitted jobs go on. To stop them: scancel {' '.join(live)}")
         raise
     return [outcomes[number] for number in range(len(work))]
+
+
+def _receipt(job: Job) -> Path:
+    return ResultsFolder(job.config.results_dir).root / "submitted" / f"{run_id(Keys(job).job, job.parts)}.json"
+
+
+def _write_receipt(job: Job, queued: submitit.Job[Outcome]) -> None:
+    content = json.dumps({"folder": str(queued.paths.folder), "job_id": queued.job_id})
+    ResultsFolder(job.config.results_dir).write(_receipt(job), content.encode())
+
+
+def _still_queued(work: Sequence[tuple[Request, Job]]) -> dict[int, submitit.Job[Outcome]]:
+    """The jobs that an earlier command submitted, and that SLURM has yet to end."""
+    submitted: dict[int, submitit.Job[Outcome]] = {
+        number: submitit.SlurmJob(**json.loads(receipt.read_bytes()))
+        for number, (request, job) in enumerate(work)
+        if request.cluster == "slurm" and (receipt := _receipt(job)).exists()
+    }
+    gone = _left_the_queue(submitted)
+    return {
+        number: job for number, job in submitted.items() if number not in gone and not job.paths.result_pickle.exists()
+    }
 
 
 def _executor(request: Request) -> submitit.AutoExecutor:

@@ -6,7 +6,7 @@ import sys
 import time
 
 import pytest
-from job_helpers import artefact_stamps, assert_same_tables
+from job_helpers import artefact_stamps, assert_same_tables, launch
 
 import diagram_probe as dp
 
@@ -16,10 +16,13 @@ CPU_ONLY = [f"model.resources.{setting}" for setting in ("gpus=0", "cpus=1", "me
 
 
 def submit(*arguments, cwd):
-    """The running command, and the ids of the two jobs that it submits."""
+    """The running command, and the ids of its two jobs."""
     command = [sys.executable, "-m", "diagram_probe.launch", "-m", *arguments]
     sweep = subprocess.Popen(command, cwd=cwd, stderr=subprocess.PIPE, text=True)
-    return sweep, [re.search(r" as (\d+_\d+);", sweep.stderr.readline())[1] for _ in range(2)]
+    lines = [sweep.stderr.readline() for _ in range(2)]
+    ids = re.findall(r" as (\d+_\d+);", "".join(lines))
+    assert len(ids) == 2, lines
+    return sweep, ids
 
 
 def wait_until(condition):
@@ -29,7 +32,7 @@ def wait_until(condition):
         time.sleep(0.02)
 
 
-def test_an_array_with_a_requeue_equals_a_local_run(small_job, tmp_path, monkeypatch):
+def test_an_array_that_is_rejoined_and_requeued_equals_a_local_run(small_job, tmp_path, monkeypatch):
     gate, root = tmp_path / "gate", tmp_path / "cluster"
     monkeypatch.setenv("GATE", str(gate))
     jobs = ["aspect=node_color,edge_style", "probe._target_=eager_recipe.GatedRecipe"]
@@ -41,6 +44,11 @@ def test_an_array_with_a_requeue_equals_a_local_run(small_job, tmp_path, monkeyp
 
     wait_until(lambda: list(root.glob("probes/vision*")))
     (log,) = root.glob(f"logs/*/.submitit/{ids[0]}/*.out")
+    sweep.kill()
+    sweep.communicate()
+    sweep, awaited = submit("hydra/launcher=slurm", *CPU_ONLY, *settings, cwd=tmp_path)
+    assert awaited == ids
+
     kept = artefact_stamps(root)
     subprocess.run(["scancel", "--signal=USR2", ids[0]], check=True)  # what SLURM sends before a timeout
     wait_until(lambda: "Requeued job" in log.read_text())
@@ -59,9 +67,13 @@ def test_an_array_with_a_requeue_equals_a_local_run(small_job, tmp_path, monkeyp
 
 def test_a_cancelled_job_is_reported_and_stops_no_other(small_job, tmp_path):
     plain = ["hydra/launcher=submitit_slurm", "hydra.launcher.mem_gb=4", "hydra.launcher.cpus_per_task=1"]
-    sweep, ids = submit(*plain, *small_job(tmp_path, "seed=0,1"), cwd=tmp_path)
+    settings = [*plain, *small_job(tmp_path, "seed=0,1")]
+    sweep, ids = submit(*settings, cwd=tmp_path)
     subprocess.run(["scancel", ids[0]], check=True)
     errors = sweep.communicate(timeout=300)[1]
     assert sweep.returncode == 1
     assert "1 of 2 jobs failed" in errors and "seed=0: was cancelled" in errors
     assert dp.load_results(tmp_path).jobs["seed"].tolist() == [1]
+
+    assert launch("-m", *settings, cwd=tmp_path).returncode == 0  # the cancelled job is submitted afresh
+    assert sorted(dp.load_results(tmp_path).jobs["seed"]) == [0, 1]
