@@ -6,16 +6,15 @@ from collections.abc import Callable, Iterable, Sequence
 from .manifest_problems import Problems, name_rows
 from .manifest_rows import Entry
 from .manifest_split import MIN_PER_SIDE
-
-MAX_CLASSES = 128
+from .question import MAX_LABELS
 
 
 def check_labels(entries: Sequence[Entry], problems: Problems) -> None:
     """There are neither too few classes nor too many, they can be told apart, and no image is in two."""
     labels = sorted(_by(entries, lambda entry: entry.label))
-    if not 2 <= len(labels) <= MAX_CLASSES:
+    if not 2 <= len(labels) <= MAX_LABELS:
         shown = f": {', '.join(map(repr, labels[:5]))}{', …' * (len(labels) > 5)}" if labels else ""
-        problems.add([], f"there must be from 2 to {MAX_CLASSES} different labels, got {len(labels):,}{shown}")
+        problems.add([], f"there must be from 2 to {MAX_LABELS} different labels, got {len(labels):,}{shown}")
     for kind, key in (
         ("labels differ only in letter case, so answers cannot tell them apart", lambda entry: entry.label.casefold()),
         ("identical images have different labels", _pixels),

@@ -5,6 +5,8 @@ from typing import Any, NoReturn
 
 from ..errors import UsageError
 
+MAX_LABELS = 128  # a stored prediction has seven bits for its label
+
 
 class Question:
     """What the model is asked. An `Aspect` is a question that can also draw its own diagrams.
@@ -31,6 +33,8 @@ class Question:
         self.labels = self._texts("labels", labels)
         if len(self.labels) < 2:
             self._refuse(f"needs at least two labels, got {list(self.labels)}")
+        if len(self.labels) > MAX_LABELS:
+            self._refuse(f"can have at most {MAX_LABELS} labels, got {len(self.labels)}")
         shown, meant = self._by_label("choices", choices), self._by_label("aliases", aliases)
         texts = self._texts("choices", [shown.get(label, label) for label in self.labels])
         self.choices = dict(zip(self.labels, texts, strict=True))

@@ -1,9 +1,8 @@
 """Building an aspect's training and evaluation sets."""
 
 from collections.abc import Iterator
-from numbers import Integral
 
-from ..errors import UsageError
+from ..errors import UsageError, require_integers
 from .aspect import Aspect
 from .dataset import Dataset, DrawnSample, Sample
 from .layouts import Layout, RandomLayout
@@ -32,10 +31,8 @@ def evaluation_set(aspect: Aspect, layout: Layout, subset: int, *, per_class: in
 def _samples(
     aspect: Aspect, split: str, layout: Layout, subset: int, *, per_class: int, seed: int, size: int
 ) -> Iterator[Sample]:
-    _require_integer("per_class", per_class, minimum=1)
-    _require_integer("size", size, minimum=1)
-    _require_integer("subset", subset, minimum=0)
-    _require_integer("seed", seed, minimum=0)
+    require_integers(per_class=per_class, size=size)
+    require_integers(subset=subset, seed=seed, minimum=0)
     training = split != "test"
     key = (seed, aspect.name, split, layout.name, subset)
     fixed = layout.place(generator(seed, "layout", layout.name, subset)) if layout.is_fixed else None
@@ -68,8 +65,3 @@ def _samples(
             target_edge=aspect.target_edge,
             stimulus=aspect.stimulus,
         )
-
-
-def _require_integer(name: str, value: object, *, minimum: int) -> None:
-    if isinstance(value, bool) or not isinstance(value, Integral) or int(value) < minimum:
-        raise UsageError(f"{name} must be an integer of at least {minimum}, got {value!r}")

@@ -6,19 +6,17 @@ from math import ceil
 from typing import Any
 
 from ..data_gen import Question
-from ..errors import UsageError
 from ..models.checkpoint import Checkpoint, find_checkpoint
 from ..models.machine import choose_dtype
 from ..probing.answer_scores import rotated
-from ..probing.positions import MAX_LABELS
 from ..probing.recipes import Recipe
+from ..reporting.results import NO_MODEL
 from .config import build
-from .parts import MODEL_STAGES, PART_CONDITIONS, PARTS, PROBING_PARTS, dose_condition
+from .parts import MODEL_STAGES, PART_CONDITIONS, PARTS, PROBING_PARTS, derived_from, dose_condition, with_sources
 from .readers import Reader, Rung
 from .schema import Config
 from .sources import Drawn, Manifest, Source
 
-NO_MODEL = "none"
 IMAGE_SIZE_WITHOUT_MODEL = 512
 
 
@@ -62,7 +60,7 @@ class Job:
         """The ladder stays even where no rung applies, since its table gives the reasons."""
         idle = {part for part in PROBING_PARTS if not part.startswith("ladder") and not self.readers([part])}
         parts = [part for part in self.asked_parts if part not in idle]
-        return parts + ["knows"] * ({"lm_text", "vqa"} <= set(parts))
+        return parts + derived_from(parts)
 
     def candidates(self, part: str) -> list[Reader]:
         """The readers of a probing part, whether or not they apply."""
@@ -73,7 +71,7 @@ class Job:
 
     def readers(self, parts: Sequence[str]) -> list[Reader]:
         """All whose predictions these parts need."""
-        probing = [part for part in PROBING_PARTS if part in parts or (part == "lm_text" and "knows" in parts)]
+        probing = [part for part in PROBING_PARTS if part in with_sources(parts)]
         readers = [reader for part in probing for reader in self.candidates(part)]
         if self.target_reader and {"intervene", "dose"} & set(parts):
             readers.append(self.target_reader)
@@ -87,10 +85,10 @@ class Job:
 
     def conditions(self, parts: Sequence[str]) -> list[str]:
         """All whose answers these parts need. `clean` comes first."""
-        wanted = [condition for part in parts for condition in PART_CONDITIONS.get(part, ())]
+        wanted = [name for part, names in PART_CONDITIONS.items() if part in with_sources(parts) for name in names]
         if "dose" in parts:
             wanted += [dose_condition(c, share) for share in self.config.dose.shares for c in ("patched", "control")]
-        return list(dict.fromkeys(["clean", *wanted])) if wanted or "knows" in parts else []
+        return list(dict.fromkeys(["clean", *wanted])) if wanted else []
 
     @property
     def tracing(self) -> "Job":
@@ -133,8 +131,6 @@ def prepare(config: Config) -> Job:
     recipes = config.probe["rungs"].values() if "rungs" in config.probe else [config.probe]
     rungs = tuple(Rung(build("probe", settings, Recipe), settings) for settings in recipes)
     source = Drawn(config) if config.data.manifest is None else Manifest(config)
-    if (labels := len(source.question.labels)) > MAX_LABELS:
-        raise UsageError(f"aspect.labels can hold at most {MAX_LABELS} labels, got {labels}")
     if not set(config.stages) & set(MODEL_STAGES):
         return Job(config, source, rungs, None)
     model = config.model

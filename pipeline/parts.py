@@ -1,5 +1,7 @@
 """How a job's results divide."""
 
+from collections.abc import Collection
+
 from ..models.components import COMPONENTS
 
 PROBE_BASELINES = ("shuffled", "pixels", "random_weights", "no_absent")
@@ -17,6 +19,17 @@ PROBING_PARTS = {
 """Each with its baseline (or `ladder`, or None for the job's own probes) and its component."""
 PARTS = ("audit", *PROBING_PARTS, *PART_CONDITIONS, "dose", "knows", *TRACES)
 """The pieces of a job's results that are finished and stored independently."""
+
+DERIVED_PARTS = {"knows": ("lm_text", "vqa")}
+"""A job gets each of these as soon as it has the parts that it is made from."""
+
+
+def derived_from(parts: Collection[str]) -> list[str]:
+    return [name for name, sources in DERIVED_PARTS.items() if all(source in parts for source in sources)]
+
+
+def with_sources(parts: Collection[str]) -> set[str]:
+    return {*parts, *(source for part in parts for source in DERIVED_PARTS.get(part, ()))}
 
 
 def dose_condition(condition: str, share: float) -> str:

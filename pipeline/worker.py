@@ -11,6 +11,7 @@ from .console import say
 from .files import ResultsFolder
 from .job import Job, prepare
 from .keys import Keys
+from .parts import derived_from
 from .records import finished_parts, job_records, read_results
 from .report_files import write_report
 from .schema import Config
@@ -27,9 +28,8 @@ class Outcome:
 
 def unfinished_parts(job: Job) -> list[str]:
     done = finished_parts(ResultsFolder(job.config.results_dir), Keys(job).job)
-    if {"lm_text", "vqa"} <= {*done, *job.parts}:  # they may come from separate commands
-        return [part for part in dict.fromkeys([*job.parts, "knows"]) if part not in done]
-    return [part for part in job.parts if part not in done]
+    wanted = [*job.parts, *derived_from({*done, *job.parts})]  # their sources may come from separate commands
+    return [part for part in dict.fromkeys(wanted) if part not in done]
 
 
 def attempt(job: Job) -> Outcome:

@@ -9,11 +9,11 @@ from jaxtyping import Float, Int
 from torch import Tensor
 from torch.nn.functional import normalize
 
+from ..errors import require_integers
 from .linear import balanced_accuracy
 from .minibatch import (
     Projections,
     Whitened,
-    check_counts,
     checked_states,
     draw,
     log_shares,
@@ -91,7 +91,7 @@ def fit_attention(
     A tenth of the images (drawn by `seed`) is held out to choose the checkpoint and, where there are too many
     positions to train on all at once, the way of sampling them. By default, `steps` follows from the number of images.
     """
-    check_counts(heads=heads, steps=steps)
+    require_integers(heads=heads, steps=1 if steps is None else steps)
     examples = Examples.of(checked_states(x), y, device=device)
     states = Whitened(examples, seed=seed, floor=VARIANCE_FLOOR)
     fit = partial(_fit, states, heads=heads, steps=steps or step_budget(len(examples.y)))

@@ -137,12 +137,6 @@ def checked_states(x: Any, width: int | None = None) -> Float[Tensor, "images po
     return states
 
 
-def check_counts(**counts: int | None) -> None:
-    for name, value in counts.items():
-        if value is not None and (type(value) is not int or value < 1):
-            raise UsageError(f"{name} must be a whole number of at least 1, got {value!r}")
-
-
 def step_budget(images: int) -> int:
     """300 steps from 60 to 800 images, and in proportion to the images outside that range."""
     return min(5 * images, max(300, 3 * images // 8))

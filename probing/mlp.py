@@ -8,13 +8,12 @@ import torch
 from jaxtyping import Float
 from torch import Tensor
 
-from ..errors import UsageError
+from ..errors import UsageError, require_integers
 from .linear import balanced_accuracy, search_penalty
 from .logistic import LogisticObjective
 from .minibatch import (
     Projections,
     Whitened,
-    check_counts,
     checked_states,
     draw,
     log_shares,
@@ -74,7 +73,7 @@ def fit_mlp(
     All positions share one network, unless `per_position` gives each its own. A tenth of the images (drawn by
     `seed`) is held out to choose the checkpoint. By default, `steps` follows from the number of images.
     """
-    check_counts(hidden=hidden, steps=steps)
+    require_integers(hidden=hidden, steps=1 if steps is None else steps)
     examples = Examples.of(checked_states(x), y, per_position=per_position, device=device)
     states = Whitened(examples, seed=seed, floor=VARIANCE_FLOOR)
     probes, positions, classes = states.probes, states.positions, examples.classes

@@ -7,7 +7,6 @@ from jaxtyping import Float, Int, UInt8
 
 ABSENT_BIT = 0x80
 """Set where ⊥ won. The other bits always hold the best real label."""
-MAX_LABELS = ABSENT_BIT
 
 
 @dataclass(frozen=True)

@@ -10,7 +10,7 @@ from dataclasses import dataclass
 from math import inf
 from typing import TYPE_CHECKING, Any, ClassVar
 
-from ..errors import UsageError
+from ..errors import UsageError, require_integers
 
 if TYPE_CHECKING:
     from torch import Tensor
@@ -38,11 +38,6 @@ class Recipe(ABC):
 
         return Probe(**tensors)
 
-    def _require_counts(self, *names: str) -> None:
-        for name in names:
-            if type(value := getattr(self, name)) is not int or value < 1:
-                raise UsageError(f"{name} must be a whole number of at least 1, got {value!r}")
-
 
 @dataclass(frozen=True)
 class LinearRecipe(Recipe):
@@ -64,7 +59,7 @@ class PaperRecipe(Recipe):
     trials: int
 
     def __post_init__(self) -> None:
-        self._require_counts("epochs", "trials")
+        require_integers(epochs=self.epochs, trials=self.trials)
 
     def fit(self, x: Tensor, y: Tensor, *, per_position: bool, seed: int, device: str) -> Probe:
         from .adamw import IMAGE_BATCH_SIZES, TEXT_BATCH_SIZES, fit_adamw
@@ -81,7 +76,7 @@ class MlpRecipe(Recipe):
     needs_control = True
 
     def __post_init__(self) -> None:
-        self._require_counts("hidden")
+        require_integers(hidden=self.hidden)
 
     def fit(self, x: Tensor, y: Tensor, *, per_position: bool, seed: int, device: str) -> Any:
         from .mlp import fit_mlp
@@ -100,7 +95,7 @@ class AttentionRecipe(Recipe):
     scores_positions, needs_control = False, True
 
     def __post_init__(self) -> None:
-        self._require_counts("heads")
+        require_integers(heads=self.heads)
 
     def fit(self, x: Tensor, y: Tensor, *, per_position: bool, seed: int, device: str) -> Any:
         from .attention_pooling import fit_attention

@@ -8,12 +8,11 @@ import torch
 from jaxtyping import Bool, Float, Int
 from torch import Tensor
 
-from ..errors import UsageError
+from ..errors import UsageError, require_integers
 from .linear import balanced_accuracy
 from .minibatch import (
     Projections,
     Whitened,
-    check_counts,
     checked_states,
     log_shares,
     read,
@@ -88,7 +87,7 @@ def fit_structural(
     is 0 for unjoined, 1 for row → column and 2 for column → row. A tenth of the images (drawn by `seed`) is held
     out to choose the checkpoint. By default, `steps` follows from the number of images.
     """
-    check_counts(rank=rank, steps=steps)
+    require_integers(rank=rank, steps=1 if steps is None else steps)
     x = checked_states(x)
     nodes = checked_masks(nodes, x, "nodes")
     links = _checked_links(links, nodes)
