@@ -14,7 +14,6 @@ import pandas as pd
 from ..data_gen import Dataset, Sample
 from .answer_tables import answer_tables, dose_tables
 from .artefacts import Artefacts
-from .auditing import audit_tables
 from .console import warn
 from .files import ResultsFolder
 from .job import Job, image_size
@@ -66,7 +65,7 @@ def _say_what_does_not_apply(job: Job) -> None:
 
 def _tables(scoring: Scoring, part: str) -> dict[str, pd.DataFrame]:
     if part == "audit":
-        return audit_tables(scoring.job, scoring.artefacts)
+        return scoring.audit
     if part in PROBING_PARTS:
         return probe_tables(scoring, part)
     if part in PART_CONDITIONS:

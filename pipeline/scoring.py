@@ -35,8 +35,12 @@ class Scoring:
         return means.reshape(-1, *scores.shape[1:])
 
     @cached_property
+    def audit(self) -> dict[str, pd.DataFrame]:
+        return audit_tables(self.job, self.artefacts, self.training, self.tests)
+
+    @cached_property
     def floor(self) -> float:
-        audit = audit_tables(self.job, self.artefacts)["audit"].iloc[0]
+        audit = self.audit["audit"].iloc[0]
         return self.chance if pd.isna(audit["floor_feature"]) else max(float(audit["floor"]), self.chance)
 
     @cached_property

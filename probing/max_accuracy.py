@@ -2,14 +2,16 @@
 
 from collections.abc import Sequence
 from dataclasses import dataclass
+from functools import lru_cache
 
 import numpy as np
-from jaxtyping import Float, Int
+from jaxtyping import Float, Int, UInt8
 
 from .intervals import RESAMPLES, Estimate, t_interval, wilson
 
 Scores = Float[np.ndarray, "images positions"]
 Labels = Int[np.ndarray, " images"]
+Counts = UInt8[np.ndarray, "draws images"]
 
 MIN_LAYOUTS_FOR_T_INTERVAL = 5
 FEW_EVENTS = 5
@@ -41,10 +43,14 @@ def max_accuracy(
 
     Images with the same number in `groups`, such as one chart drawn for two classes, stay in one half.
     """
-    rng = np.random.default_rng(seed)
     groups = [np.arange(len(labels)) for _, labels in layouts] if groups is None else groups
+    halves = [
+        [(scores[rows], np.unique(own[rows], return_inverse=True)[1]) for rows in _halves(labels, own)]
+        for (scores, labels), own in zip(layouts, groups, strict=True)
+    ]
+    counts = iter(_resamples(seed, tuple(int(group.max()) + 1 for pair in halves for _, group in pair)))
     values, errors = zip(
-        *(_cross_fit(*layout, own, rng) for layout, own in zip(layouts, groups, strict=True)), strict=True
+        *(_cross_fit([(half, next(counts)[:, group]) for half, group in pair]) for pair in halves), strict=True
     )
     value, variance = float(np.mean(values)), float(np.mean(errors, axis=0).var())
     # The bootstrap sets the width. Wilson's form keeps it honest near 0 and 1, where percentiles collapse.
@@ -75,13 +81,18 @@ def _halves(labels: Labels, groups: Labels) -> tuple[np.ndarray, np.ndarray]:
     return by_class[turn % 2 == 0], by_class[turn % 2 == 1]
 
 
-def _cross_fit(scores: Scores, labels: Labels, groups: Labels, rng: np.random.Generator) -> tuple[float, np.ndarray]:
+@lru_cache(maxsize=1)
+def _resamples(seed: int, sizes: tuple[int, ...]) -> list[Counts]:
+    """How often each of so many groups is drawn. Every layer asks for the same, and drawing is most of the work."""
+    rng = np.random.default_rng(seed)
+    return [rng.multinomial(size, np.full(size, 1 / size), RESAMPLES).astype(np.uint8) for size in sizes]
+
+
+def _cross_fit(halves: Sequence[tuple[Scores, Counts]]) -> tuple[float, np.ndarray]:
     """The estimate, and bootstrap draws of its error about the true accuracy of the picked positions."""
     means, noises, picks, redrawn_picks = [], [], [], []
     # Resampling stays within each half: an image in both would reward the positions that guessed it.
-    for rows in _halves(labels, groups):
-        half, (drawn, group) = scores[rows], np.unique(groups[rows], return_inverse=True)
-        counts = rng.multinomial(len(drawn), np.full(len(drawn), 1 / len(drawn)), RESAMPLES)[:, group]
+    for half, counts in halves:
         mean = mean_score(half.astype(np.float64))
         redrawn = mean_score(half.astype(np.float32), counts.astype(np.float32))
         means.append(mean)

@@ -4,7 +4,7 @@ from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
 
 import numpy as np
-from jaxtyping import Float, Int
+from jaxtyping import Float, Int, UInt8
 from scipy.special import ndtri
 
 from .intervals import UPPER_TAIL
@@ -27,7 +27,8 @@ class PermutationTest:
     def __init__(self, labels: Sequence[Int[np.ndarray, " images"]], *, seed: int) -> None:
         rng = np.random.default_rng([seed, PERMUTATIONS])
         self._labellings = [
-            np.vstack([true, rng.permuted(np.tile(true, (PERMUTATIONS, 1)), axis=1)]) for true in labels
+            np.vstack([true, rng.permuted(np.tile(true, (PERMUTATIONS, 1)), axis=1)]).astype(np.uint8)
+            for true in labels
         ]
 
     def statistics(self, layouts: Sequence[Votes]) -> Float[np.ndarray, " labellings"]:
@@ -35,18 +36,19 @@ class PermutationTest:
         return np.asarray(np.mean(list(map(_best_accuracy, self._labellings, layouts)), axis=0))
 
 
-def _best_accuracy(labellings: Int[np.ndarray, "labellings images"], votes: Votes) -> np.ndarray:
+def _best_accuracy(labellings: UInt8[np.ndarray, "labellings images"], votes: Votes) -> np.ndarray:
     hits = None
     for label, named in enumerate(votes):
         if hits is None:
-            hits = np.zeros((len(labellings), named.shape[1]), np.float32)
+            hits = np.zeros((named.shape[1], len(labellings)), np.float32)
             counts = np.maximum((~np.isnan(named)).sum(0), 1)
         named = np.nan_to_num(named)
         voting = named.any(0)  # most positions only ever say ⊥
-        hits[:, voting] += (labellings == label).astype(np.float32) @ named[:, voting]
+        if voting.any():
+            hits[voting] += named[:, voting].T @ (labellings == label).astype(np.float32).T
     assert hits is not None
-    accuracy = hits / counts
-    return np.asarray(accuracy.max(1) + TIE_BREAK * accuracy.std(1) / labellings.shape[1])
+    accuracy = hits / counts[:, None]
+    return np.asarray(accuracy.max(0) + TIE_BREAK * accuracy.std(0) / labellings.shape[1])
 
 
 @dataclass(frozen=True, kw_only=True)
