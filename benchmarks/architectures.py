@@ -37,7 +37,7 @@ SIZES = {
     | {"image": 896, "tokens": 256, "sliding_window": 1024}
     | {"width": 2560, "mlp": 10240, "heads": 8, "kv_heads": 4, "head_width": 256, "depth": 34},
 }
-"""The fields of `random_models.Size`, as in each checkpoint's config.json."""
+"""The fields of `random_models.Size`, as in each checkpoint's config.json. A test checks the parameter counts."""
 
 _REST_OF_CONFIG: dict[str, dict[str, Any]] = {
     "qwen3": {

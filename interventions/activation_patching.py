@@ -13,6 +13,7 @@ from ..models.choices import ChoiceReader
 from ..models.prompts import Prompt
 from ..models.reruns import Recording
 from ..models.vlm import Vlm
+from ..transfer import send
 from .masks import Mask, checked_mask, count_images, with_stem
 
 
@@ -110,4 +111,4 @@ def patch_from_twins(
 
 def _mixed(base: Recording, twin: Recording, patches: Tensor) -> list[Patches]:
     streams = zip(base.streams, twin.streams, strict=True)
-    return [theirs.where(patches.to(theirs.device)[:, None], ours) for ours, theirs in streams]
+    return [theirs.where(send(patches, theirs.device)[:, None], ours) for ours, theirs in streams]

@@ -4,6 +4,8 @@ import numpy as np
 from jaxtyping import Bool, Float
 from torch import Tensor
 
+from ..transfer import send
+
 
 def top_positions(
     score: Float[np.ndarray, " patches"], tie_break: Float[np.ndarray, " patches"], count: int, rng: np.random.Generator
@@ -18,6 +20,6 @@ def mean_patch(
     targets: Bool[Tensor, "images patches"],
 ) -> Float[Tensor, "images patches width"]:
     """Each image's mean is taken outside `targets`, also when a control replaces other patches."""
-    outside = (~targets).to(patches.device).float()[:, None]
+    outside = send(~targets, patches.device).float()[:, None]
     mean = outside @ patches.float() / outside.sum(-1, keepdim=True)
-    return mean.to(patches.dtype).where(replaced.to(patches.device)[..., None], patches)
+    return mean.to(patches.dtype).where(send(replaced, patches.device)[..., None], patches)

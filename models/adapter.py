@@ -83,6 +83,10 @@ class Adapter(ABC):
         """
         return None
 
+    def fast_attention_arguments(self, stock: dict[str, Any]) -> dict[str, Any]:
+        """Changes to a vision block's keyword arguments, for when it runs with `attention.fast_attention`."""
+        return {}
+
     def stream_layers(self) -> tuple[int, ...]:
         """The vision layer of each stream. The first stream becomes the image tokens."""
         return (len(self.vision_blocks),)

@@ -1,4 +1,4 @@
-"""A faster CPU attention kernel for vision encoders."""
+"""Faster attention for vision encoders."""
 
 from collections.abc import Iterator
 from contextlib import contextmanager
@@ -22,9 +22,15 @@ def tiled_attention(
     attention_mask: Tensor | None,
     *,
     scaling: float,
+    segments: int = 1,
     **options: Any,
 ) -> tuple[Tensor, None]:
-    """Plain matrix products over small tiles, which use bfloat16 instructions as the stock kernel does not."""
+    """On a CPU, plain matrix products over small tiles, which use bfloat16 instructions as the stock kernel does not.
+
+    With `segments`, the one sequence is that many equally long ones end to end, and the result has a row for each.
+    """
+    if segments > 1:
+        query, key, value = (part[0].unflatten(1, (segments, -1)).transpose(0, 1) for part in (query, key, value))
     images, heads, length, width = query.shape
     suits = query.device.type == "cpu" and query.dtype == torch.bfloat16 and length >= MIN_LENGTH
     if attention_mask is not None or not suits:

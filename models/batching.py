@@ -1,48 +1,61 @@
 """Splitting images into batches that fit."""
 
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Collection, Iterator
 from typing import TypeVar
 
 import torch
 
 from ..errors import UsageError
+from .gpu_memory import free_memory
+from .loads import Load
 
-# On a CPU, small batches stay in cache. A GPU needs large ones to be busy.
+# On a CPU, small batches stay in cache. A GPU needs large ones to be busy, up to a point.
 CPU_BATCH_TOKENS = 2048
-GPU_BATCH_TOKENS = 16384
+MAX_GPU_BATCH_TOKENS = 32768
+FREE_SHARE = 0.5  # the rest is for fragmentation, kernels' workspaces and errors of the estimate
 NO_ROOM = "the GPU has no room for even one image: spread the model with model.device_map=auto, or use a smaller one"
 
 Output = TypeVar("Output")
 
 
 class Batcher:
-    """Runs work in batches, and halves them for good when the GPU runs out of memory."""
+    """Runs work in batches that fit the fullest of `gpus`, and halves them for good if it still runs out of memory.
 
-    def __init__(self, device: torch.device, batch_size: int | None = None) -> None:
-        self.batch_size = batch_size
-        self.max_tokens = CPU_BATCH_TOKENS if device.type == "cpu" else GPU_BATCH_TOKENS
+    Attributes:
+        batch_size: If set, it replaces the size that would be chosen.
+        smallest: For each kind of work, the smallest size that its batches have been given.
+    """
+
+    def __init__(self, gpus: Collection[torch.device], batch_size: int | None = None) -> None:
+        self.gpus, self.batch_size = gpus, batch_size
+        self.smallest: dict[str, int] = {}
         self._ceiling: int | None = None
 
-    def size(self, tokens_per_image: int) -> int:
-        size = self.batch_size or self.max_tokens // tokens_per_image
+    def size(self, load: Load) -> int:
+        size = self.batch_size or (self._fitting(load) if self.gpus else CPU_BATCH_TOKENS // load.tokens)
         if self._ceiling is not None:
-            size = min(size, self._ceiling // tokens_per_image)
+            size = min(size, self._ceiling // load.tokens)
         return max(size, 1)
 
-    def map(
-        self, work: Callable[[slice], Output], images: int, tokens_per_image: int
-    ) -> Iterator[tuple[slice, Output]]:
+    def _fitting(self, load: Load) -> int:
+        """A power of two, because the size changes rounding and so should not follow every change of free memory."""
+        room = int(FREE_SHARE * min(map(free_memory, self.gpus)))
+        return 1 << max(min(room // load.bytes, MAX_GPU_BATCH_TOKENS // load.tokens), 1).bit_length() - 1
+
+    def map(self, work: Callable[[slice], Output], images: int, load: Load) -> Iterator[tuple[slice, Output]]:
         """`work` may be called again on the same rows, so it must leave its inputs unchanged."""
         start = 0
         while start < images:
-            rows = slice(start, min(start + self.size(tokens_per_image), images))
+            size = self.size(load)  # anew for each batch, since the caller may have taken memory for its results
+            rows = slice(start, min(start + size, images))
             try:
                 with torch.no_grad():
                     output = work(rows)
             except torch.OutOfMemoryError:
                 if rows.stop - start == 1:
                     raise UsageError(NO_ROOM) from None
-                self._ceiling = (rows.stop - start) // 2 * tokens_per_image
+                self._ceiling = (rows.stop - start) // 2 * load.tokens
                 continue
+            self.smallest[load.kind] = min(size, self.smallest.get(load.kind, size))
             yield rows, output
             start = rows.stop

@@ -56,7 +56,7 @@ class BlockStack:
             self.embed(slice(0, count))
         return self._calls[count][block]
 
-    def run(self, block: int, hidden: Tensor) -> Tensor:
+    def run(self, block: int, hidden: Tensor, **changes: Any) -> Tensor:
         args, kwargs = self.call(block, len(hidden))
-        output: Tensor = self.blocks[block](hidden.flatten(0, 1) if self._flat else hidden, *args, **kwargs)
+        output: Tensor = self.blocks[block](hidden.flatten(0, 1) if self._flat else hidden, *args, **kwargs | changes)
         return output.view(hidden.shape)

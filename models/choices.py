@@ -11,6 +11,7 @@ from torch.nn.functional import linear
 from torch.overrides import TorchFunctionMode
 
 from ..errors import UsageError
+from ..transfer import send
 from .prompts import Prompt, reply_tokens, spellings
 from .vlm import Vlm
 
@@ -38,7 +39,7 @@ class ChoiceReader:
                         f"({tokenizer.convert_ids_to_tokens(token)!r}), so no one logit tells them apart"
                     )
         self.prompt = prompt.followed_by(stem)
-        self._adapter, self._tokens = model.adapter, list(owners)
+        self._adapter, self._tokens = model.adapter, torch.tensor(list(owners))
         self._foreign = torch.arange(len(choices))[:, None] != torch.tensor(list(owners.values()))
 
     def choice_logits(self, states: Float[Tensor, "images width"]) -> Float[Tensor, "images choices"]:
@@ -47,7 +48,7 @@ class ChoiceReader:
         normed = self._adapter.language_model.norm(states.float())
         with _OnlyRows(self._tokens, network.config.get_text_config().vocab_size):
             logits: Tensor = network.lm_head(normed)
-        logits = logits[:, self._tokens].cpu()
+        logits = logits[:, send(self._tokens, logits.device)].cpu()
         if not logits.isfinite().all():
             raise FloatingPointError("non-finite activations at the logits: check the weights, or try dtype=float32")
         return logits[:, None].masked_fill(self._foreign, -torch.inf).logsumexp(-1)
@@ -59,7 +60,7 @@ class _OnlyRows(TorchFunctionMode):
     The head is still called, because its `weight` is not the whole of it under PEFT, and is absent when offloaded.
     """
 
-    def __init__(self, tokens: list[int], vocabulary: int) -> None:
+    def __init__(self, tokens: Tensor, vocabulary: int) -> None:
         super().__init__()
         self._tokens, self._vocabulary = tokens, vocabulary
 
@@ -67,7 +68,7 @@ class _OnlyRows(TorchFunctionMode):
         return (self._linear if func is linear else func)(*args, **kwargs or {})
 
     def _linear(self, input: Tensor, weight: Tensor, bias: Tensor | None = None) -> Tensor:
-        rows = self._tokens if len(weight) == self._vocabulary else slice(None)
+        rows = send(self._tokens, input.device) if len(weight) == self._vocabulary else slice(None)
         output = input.new_zeros(*input.shape[:-1], len(weight), dtype=torch.float32)
         output[..., rows] = linear(input.float(), weight[rows].float(), None if bias is None else bias[rows].float())
         return output

@@ -1,7 +1,6 @@
 """Hidden states of a whole set of images, one layer at a time."""
 
 from collections.abc import Callable, Collection, Iterator, Sequence
-from contextlib import ExitStack
 from dataclasses import dataclass
 from functools import partial
 from typing import Any
@@ -13,12 +12,14 @@ from torch import Tensor
 
 from ..data_gen import letterbox
 from ..errors import UsageError
+from ..transfer import send
 from .adapter import Adapter
 from .attention import fast_attention
 from .batching import Batcher
 from .blocks import BlockStack
 from .fused_mlp import fused_mlp
 from .language import LanguageStack
+from .loads import Load, language_load, vision_load
 from .prompts import Prompt
 
 Allocate = Callable[[Sequence[int], torch.dtype], Tensor]
@@ -34,6 +35,10 @@ class LayerStates:
 
 def _allocate_in_memory(shape: Sequence[int], dtype: torch.dtype) -> Tensor:
     return torch.empty(shape, dtype=dtype)
+
+
+def _reordered(states: Tensor, order: Tensor | None) -> Tensor:
+    return states if order is None else states[:, send(order, states.device)]
 
 
 class Extraction:
@@ -57,7 +62,7 @@ class Extraction:
         self._adapter, self._processor, self._batcher = adapter, processor, batcher
         self._images, self._allocate, self._advance = images, allocate, advance
         self._device = adapter.network.device
-        self._stock_kernels = stock_kernels
+        self._stock_kernels, self._vision_load = stock_kernels, vision_load(adapter)
         self._projector_inputs: dict[int, Tensor] = {}
 
     @property
@@ -87,14 +92,13 @@ class Extraction:
             return
         for layer, hidden in enumerate(self._language_layers(prompt, [tokens[s] for s in sorted(tokens)])):
             for name in language:
-                positions = prompt.image_span if name == "lm_image" else prompt.text_positions
+                positions = prompt.image_span if name == "lm_image" else send(prompt.text_positions, hidden.device)
                 yield LayerStates(name, layer, hidden[:, positions])
 
     def _vision_layers(self, depth: int) -> Iterator[Tensor]:
         adapter, patches = self._adapter, self._adapter.patch_grid.size
-        order = adapter.raster_order()
-        to_raster = slice(None) if order is None else order
-        to_native = slice(None) if order is None else order.argsort()
+        to_raster = adapter.raster_order()
+        to_native = None if to_raster is None else to_raster.argsort()
 
         def enter(rows: slice) -> None:
             images = [[letterbox(self._images[i], adapter.image_size)] for i in range(rows.start, rows.stop)]
@@ -104,53 +108,54 @@ class Extraction:
             adapter.network.get_image_features(**{name: inputs[name] for name in names if name in inputs})
 
         def step(block: int, rows: slice) -> Tensor:
-            with ExitStack() as kernels:
-                if not self._stock_kernels:
-                    kernels.enter_context(fast_attention(adapter.vision_config))
-                    kernels.enter_context(fused_mlp(adapter.vision_blocks[block]))
-                return stack.run(block, hidden[rows].to(self._device)[:, to_native])[:, to_raster]
+            native = _reordered(hidden[rows].to(self._device), to_native)
+            if self._stock_kernels:
+                return _reordered(stack.run(block, native), to_raster)
+            changes = adapter.fast_attention_arguments(stack.call(block, len(native))[1])
+            with fast_attention(adapter.vision_config), fused_mlp(adapter.vision_blocks[block]):
+                return _reordered(stack.run(block, native, **changes), to_raster)
 
         stack = BlockStack(adapter.vision_blocks, enter)
-        hidden = self._fill("vision layer 0", lambda rows: stack.embed(rows)[:, to_raster], patches)
+        hidden = self._fill("vision layer 0", lambda rows: _reordered(stack.embed(rows), to_raster), self._vision_load)
         yield hidden[:, :patches]
         for block in range(depth):
-            self._fill(f"vision layer {block + 1}", partial(step, block), patches, hidden, "vision")
+            self._fill(f"vision layer {block + 1}", partial(step, block), self._vision_load, hidden, "vision")
             yield hidden[:, :patches]
 
     def _projector_input(self, patches: Tensor) -> Tensor:
         def work(rows: slice) -> Tensor:
             return self._adapter.projector_input(patches[rows].to(self._device))
 
-        return self._fill("the projector's input", work, patches.shape[1])
+        return self._fill("the projector's input", work, self._vision_load)
 
     def _project(self, stream: int, patches: Tensor) -> Tensor:
         def work(rows: slice) -> Tensor:
             return self._adapter.project(stream, self._adapter.projector_input(patches[rows].to(self._device)))
 
-        return self._fill("the projector's output", work, patches.shape[1])
+        return self._fill("the projector's output", work, self._vision_load)
 
     def _language_layers(self, prompt: Prompt, tokens: list[Tensor]) -> Iterator[Tensor]:
         def step(block: int, rows: slice) -> Tensor:
             return stack.run(block, hidden[rows].to(self._device), rows)
 
-        stack = LanguageStack(self._adapter, prompt, tokens)
-        hidden = self._fill("language layer 0", stack.embed, prompt.length)
+        stack, load = LanguageStack(self._adapter, prompt, tokens), language_load(self._adapter, prompt.length)
+        hidden = self._fill("language layer 0", stack.embed, load)
         yield hidden
         for block in range(stack.depth):
-            self._fill(f"language layer {block + 1}", partial(step, block), prompt.length, hidden, "language")
+            self._fill(f"language layer {block + 1}", partial(step, block), load, hidden, "language")
             yield hidden
 
     def _fill(
         self,
         name: str,
         work: Callable[[slice], Tensor],
-        length: int,
+        load: Load,
         target: Tensor | None = None,
         stack: str | None = None,
     ) -> Tensor:
         """Write `work`'s result for every image into `target`, or into a new tensor."""
         extremes: list[Tensor] = []
-        for rows, output in self._batcher.map(work, len(self._images), length):
+        for rows, output in self._batcher.map(work, len(self._images), load):
             if target is None:
                 target = self._allocate((len(self._images), *output.shape[1:]), output.dtype)
             target[rows] = output

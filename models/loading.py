@@ -59,8 +59,11 @@ def _random_network(spec: ModelSpec) -> Any:
     if spec.device_map is None:
         return network.to(spec.device)
     from accelerate import dispatch_model, infer_auto_device_map
+    from accelerate.utils import get_balanced_memory
 
-    return dispatch_model(network, infer_auto_device_map(network, no_split_module_classes=network._no_split_modules))
+    whole = {"no_split_module_classes": network._no_split_modules}
+    shares = get_balanced_memory(network, **whole)  # a GPU that is filled up would have no room for a batch
+    return dispatch_model(network, infer_auto_device_map(network, shares, **whole))
 
 
 def load(spec: ModelSpec, *, batch_size: int | None = None) -> Vlm:

@@ -11,9 +11,11 @@ import torch
 from jaxtyping import Bool, Float
 from torch import Tensor
 
+from ..transfer import send
 from .adapter import ImageTokens, Patches
 from .choices import ChoiceReader
 from .language import LanguageStack, States
+from .loads import rerun_load
 from .vlm import Vlm
 
 Positions = Bool[Tensor, " positions"]
@@ -77,10 +79,12 @@ class Recording:
 
     def __init__(self, model: Vlm, reader: ChoiceReader, streams: Sequence[Patches]) -> None:
         self._model, self._reader, self._length = model, reader, reader.prompt.length
-        self.streams = streams
-        list(model.batcher.map(self._record, 1, self._length))
+        self._device, self._load = model.adapter.network.device, rerun_load(model.adapter, self._length)
+        self._differences: dict[Recording, Bool[Tensor, "layers positions"]] = {}
+        list(model.batcher.map(partial(self._record, streams), 1, self._load))
 
-    def _record(self, rows: slice) -> None:
+    def _record(self, streams: Sequence[Patches], rows: slice) -> None:
+        self.streams = [patches.to(self._device) for patches in streams]  # a pair's may be held in different places
         self.tokens = self._model.project(self.streams)
         self._stack = stack = LanguageStack(self._model.adapter, self._reader.prompt, self.tokens)
         self.layers = [stack.embed(rows)]
@@ -96,13 +100,14 @@ class Recording:
         """The pass from other projector inputs."""
         prompt, tokens = self._reader.prompt, self._model.project(streams)
         changed = torch.zeros(self._length, dtype=torch.bool)
-        for theirs, ours in zip(tokens, self.tokens, strict=True):
-            changed[prompt.image_span] |= _differs(theirs, ours)
+        changed[prompt.image_span] = self._differ(tokens, self.tokens).any(0)
         return Variant(0, changed, LanguageStack(self._model.adapter, prompt, tokens).embed(slice(0, 1)), tokens)
 
     def with_states(self, donor: "Recording", layer: int, positions: Positions) -> Variant:
         """The pass that takes the donor's states at these positions of one layer."""
-        changed = positions & _differs(donor.layers[layer], self.layers[layer])
+        if donor not in self._differences:
+            self._differences[donor] = self._differ(donor.layers, self.layers)
+        changed = positions & self._differences[donor][layer]
         if layer == self._stack.depth:
             changed[:-1] = False  # nothing reads them
         return Variant(layer, changed, donor.layers[layer], self.tokens)
@@ -122,13 +127,18 @@ class Recording:
         logits = self.logits.repeat(len(variants), 1)
         for start, indexes in by_start.items():
             work = partial(self._rerun_batch, start, [variants[index] for index in indexes])
-            for rows, found in self._model.batcher.map(work, len(indexes), self._length):
+            for rows, found in self._model.batcher.map(work, len(indexes), self._load):
                 logits[indexes[rows]] = found
         return logits
 
+    def _differ(self, theirs: Sequence[States], ours: Sequence[States]) -> Bool[Tensor, "pairs positions"]:
+        """On the CPU, after one wait for all pairs."""
+        found = [(first != second)[0].any(-1).to(self._device) for first, second in zip(theirs, ours, strict=True)]
+        return torch.stack(found).cpu()
+
     @cached_property
     def _ever_visible(self) -> Bool[Tensor, "queries keys"]:
-        return reduce(torch.logical_or, (visible[0].cpu() for visible in self._visible))
+        return reduce(torch.logical_or, (visible[0].to(self._device) for visible in self._visible)).cpu()
 
     def _start(self, changed: Positions) -> int:
         """The first position that a change can reach. Gemma's image tokens also attend to later ones."""
@@ -161,7 +171,7 @@ class Recording:
 
     def _entry(self, variant: Variant) -> States:
         recorded = self.layers[variant.layer]
-        return variant.states.where(variant.changed.to(recorded.device)[:, None], recorded)
+        return variant.states.where(send(variant.changed, recorded.device)[:, None], recorded)
 
     def _mask(self, block: int, start: int, variants: Sequence[Variant]) -> Bool[Tensor, "#variants positions keys"]:
         visible = self._visible[block][:, start:]
@@ -171,9 +181,5 @@ class Recording:
         queries, keys = torch.zeros(2, len(variants), self._length, dtype=torch.bool)
         for row, blocking in active.items():
             queries[row], keys[row] = blocking.queries, blocking.keys
-        blocked: Tensor = queries.to(visible.device)[:, start:, None] & keys.to(visible.device)[:, None]
+        blocked: Tensor = send(queries, visible.device)[:, start:, None] & send(keys, visible.device)[:, None]
         return visible & ~blocked
-
-
-def _differs(first: States, second: States) -> Positions:
-    return (first != second)[0].any(-1).cpu()

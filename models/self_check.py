@@ -42,7 +42,9 @@ def check_question(model: Vlm, prompt: Prompt) -> None:
 
 
 def _answer_logits(model: Vlm, prompt: Prompt, patches: list[Tensor]) -> Tensor:
-    return Conversation(model.adapter, prompt, model.project(patches)).logits
+    conversation = Conversation(model.adapter, prompt, model.project(patches))
+    conversation.check_logits()
+    return conversation.logits
 
 
 def _check_logits(model: Vlm, prompt: Prompt, image: Image.Image) -> tuple[list[Tensor], Tensor]:

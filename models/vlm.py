@@ -3,6 +3,7 @@
 from collections.abc import Callable, Collection, Iterator, Sequence
 from typing import Any
 
+import torch
 from PIL import Image
 from torch import Tensor
 
@@ -12,6 +13,8 @@ from .answering import Replies, reply
 from .batching import Batcher
 from .components import COMPONENTS
 from .extractor import Extraction
+from .gpu_memory import allocate_on_gpu
+from .loads import answer_load
 from .prompts import Prompt, build_prompt
 
 ANSWER_CHUNK = 256  # images whose projector inputs `answer` holds at once
@@ -29,7 +32,7 @@ class Vlm:
     def __init__(self, adapter: Adapter, processor: Any, *, batch_size: int | None = None) -> None:
         adapter.configure(processor)
         self.adapter, self.processor = adapter, processor
-        self.batcher = Batcher(adapter.network.device, batch_size)
+        self.batcher = Batcher({weight.device for weight in adapter.network.parameters() if weight.is_cuda}, batch_size)
 
     @property
     def image_size(self) -> tuple[int, int]:
@@ -48,6 +51,11 @@ class Vlm:
         """A pass that holds one layer at a time. The options are `Extraction`'s."""
         return Extraction(self.adapter, self.processor, self.batcher, images, **options)
 
+    def _allocate(self, shape: Sequence[int], dtype: torch.dtype) -> Tensor:
+        """Beside the weights if there is room, so that the states do not travel at every block."""
+        tensor = allocate_on_gpu(shape, dtype, self.adapter.network.device)
+        return torch.empty(shape, dtype=dtype) if tensor is None else tensor
+
     def hidden_states(
         self, images: Sequence[Image.Image], question: str, *, components: Collection[str] = COMPONENTS
     ) -> dict[str, list[Tensor]]:
@@ -59,8 +67,8 @@ class Vlm:
         if not components or not set(components) <= set(COMPONENTS):
             raise UsageError(f"components must be some of {COMPONENTS}, got {components!r}")
         result: dict[str, list[Tensor]] = {name: [] for name in components}
-        for found in self.extract(images).layers(self.prompt(question), components):
-            states = found.states.clone()
+        for found in self.extract(images, allocate=self._allocate).layers(self.prompt(question), components):
+            states = found.states.to("cpu", copy=True)
             if found.component != "lm_text":
                 grid = self.grid(found.component)
                 states = states.unflatten(1, (grid.rows, grid.cols))
@@ -68,8 +76,8 @@ class Vlm:
         return result
 
     def projector_inputs(self, images: Sequence[Image.Image]) -> list[Patches]:
-        """What the projector of each stream receives, in raster order."""
-        extraction = self.extract(images)
+        """What the projector of each stream receives, in raster order. On the model's GPU if they fit."""
+        extraction = self.extract(images, allocate=self._allocate)
         for _ in extraction.layers(self.prompt("?"), (), keep_projector_inputs=True):
             pass
         return extraction.streams
@@ -94,7 +102,7 @@ class Vlm:
             streams = self.project(read(rows))
             return reply(self.adapter, self.processor.tokenizer, prompt, streams, choices, max_new_tokens)
 
-        return self.batcher.map(work, images, prompt.length)
+        return self.batcher.map(work, images, answer_load(self.adapter, prompt.length, max_new_tokens))
 
     def answer(self, images: Sequence[Image.Image], question: str, *, max_new_tokens: int = 32) -> list[str]:
         """The model's greedy answer for each image."""

@@ -15,6 +15,7 @@ from ..interventions.controls import Masks
 from ..interventions.mean_patching import mean_patch, top_positions
 from ..probing.answer_scores import rotations
 from ..probing.positions import Outcomes, outcomes
+from ..transfer import send
 from .artefacts import stored
 from .console import progress_bar
 from .engine import Pictures
@@ -107,7 +108,7 @@ class Asking:
     def _projector_inputs(
         self, streams: list[Tensor], masks: tuple[Masks, Masks] | None, images: np.ndarray
     ) -> list[Tensor]:
-        streams = [patches[images].to(self.test.engine.device) for patches in streams]
+        streams = [patches[send(images, patches.device)].to(self.model.adapter.network.device) for patches in streams]
         if masks is None:
             return streams
         replaced, targets = (torch.from_numpy(mask[:, images]) for mask in masks)

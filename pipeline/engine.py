@@ -17,6 +17,7 @@ from ..models.adapter import Grid
 from ..models.batching import NO_ROOM
 from ..models.extractor import LayerStates
 from ..models.loading import ModelSpec
+from ..models.loads import language_load, vision_load
 from ..models.machine import choose_device
 from ..models.pixels import pixel_states
 from ..models.prompts import Prompt, reply_tokens
@@ -43,6 +44,7 @@ def _checked_model(spec: ModelSpec) -> Vlm:
     if spec not in _loaded:
         _loaded.clear()
         gc.collect()
+        torch.cuda.empty_cache()  # or `device_map` would count the last model's memory as taken
         weights = "" if spec.random_seed is None else ", random weights"
         say(f"Loading {spec.checkpoint.name} ({spec.dtype} on {spec.device}{weights})")
         model = loading.load(spec)
@@ -87,6 +89,7 @@ class Engine:
         check_room(plan, spec, folder.root)
         self.model = _checked_model(replace(spec, random_seed=job.config.seed) if self.random_weights else spec)
         self.model.batcher.batch_size = job.config.batch_size
+        self.model.batcher.smallest.clear()
         self.image_size = self.model.image_size[0]
         self._workspace = Workspace(plan.budget, folder.scratch, self.device)
         check_question(self.model, self.prompts[0])
@@ -102,8 +105,9 @@ class Engine:
     @property
     def facts(self) -> dict[str, Any]:
         """What changes rounding, and so is recorded."""
-        size = self.model.batcher.size
-        sizes = {"vision": size(self.model.grid("vision").size), "language": size(self.prompts[0].length)}
+        adapter, batcher = self.model.adapter, self.model.batcher
+        loads = vision_load(adapter), language_load(adapter, self.prompts[0].length)
+        sizes = dict(batcher.smallest) if batcher.gpus else {load.kind: batcher.size(load) for load in loads}
         return {"device": self.device, "batch_sizes": sizes}
 
     def grid(self, component: str) -> Grid:

@@ -14,10 +14,10 @@ import psutil
 import torch
 
 from ..errors import UsageError
+from ..models.gpu_memory import allocate_on_gpu
 
 GB = 10**9
 USABLE_SHARE = 0.9
-GPU_HEADROOM = 6 * GB  # for a batch's activations and the probe solver
 CGROUP_ROOT = Path("/sys/fs/cgroup")
 OWN_CGROUPS = Path("/proc/self/cgroup")
 
@@ -53,14 +53,12 @@ class Workspace:
     """Gives out tensors on the GPU if they fit, else in memory up to `budget` bytes, else on disk."""
 
     def __init__(self, budget: float, scratch: Path, device: str) -> None:
-        self._free, self._scratch, self._device = budget, scratch, device
+        self._free, self._scratch, self._device = budget, scratch, torch.device(device)
 
     def allocate(self, shape: Sequence[int], dtype: torch.dtype) -> torch.Tensor:
+        if (tensor := allocate_on_gpu(shape, dtype, self._device)) is not None:
+            return tensor
         size = prod(shape) * dtype.itemsize
-        if self._device != "cpu":
-            torch.cuda.empty_cache()
-            if size + GPU_HEADROOM <= torch.cuda.mem_get_info(self._device)[0]:
-                return torch.empty(shape, dtype=dtype, device=self._device)
         if size > self._free:
             return torch.frombuffer(self._map_file(size), dtype=dtype).view(*shape)
         tensor = torch.empty(shape, dtype=dtype)

@@ -1,12 +1,13 @@
 """The paper's probe recipe (its Table 5): AdamW on raw states, tuned by Optuna."""
 
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 
 import optuna
 import torch
 from jaxtyping import Bool, Float
 from torch import Tensor
 
+from ..transfer import send
 from .probe import Examples, Probe
 
 IMAGE_BATCH_SIZES = (1000, 2000, 4000, 8000, 16000)
@@ -66,13 +67,17 @@ def train(
         x = examples.rows(rows)
         return x, torch.baddbmm(parameters[..., -1:], parameters[..., :-1], x.mT)
 
+    def batches(rows: Tensor, size: int) -> Iterator[tuple[Tensor, Tensor]]:
+        """The rows, and their images, each sent at once to where they are used."""
+        return zip(send(rows, examples.x.device).split(size), send(rows // positions, device).split(size), strict=True)
+
     row_is_held_out = held_out.cpu().repeat_interleave(positions)
     training, validation = (mask.nonzero()[:, 0] for mask in (~row_is_held_out, row_is_held_out))
     best, best_hits, steps = parameters.clone(), torch.full((probes,), -1, device=device), 0
     for _ in range(epochs):
-        for rows in training[torch.randperm(len(training), generator=generator)].split(batch_size):
+        for rows, images in batches(training[torch.randperm(len(training), generator=generator)], batch_size):
             x, logits = logits_of(rows)
-            error = (logits.softmax(1) - one_hot[:, rows // positions]) / len(rows)
+            error = (logits.softmax(1) - one_hot[:, images]) / len(rows)
             gradient = torch.cat([error @ x, error.sum(2, keepdim=True)], 2)
             steps += 1
             first.lerp_(gradient, 1 - BETAS[0])
@@ -80,8 +85,8 @@ def train(
             spread = (second / (1 - BETAS[1] ** steps)).sqrt_().add_(EPSILON)
             parameters.mul_(decay).addcdiv_(first * rates, spread, value=-1 / (1 - BETAS[0] ** steps))
         hits = torch.zeros_like(best_hits)
-        for rows in validation.split(max(IMAGE_BATCH_SIZES) // 4):
-            hits += (logits_of(rows)[1].argmax(1) == examples.y[rows // positions]).sum(1)
+        for rows, images in batches(validation, max(IMAGE_BATCH_SIZES) // 4):
+            hits += (logits_of(rows)[1].argmax(1) == examples.y[images]).sum(1)
         best = parameters.where((hits > best_hits)[:, None, None], best)
         best_hits = hits.maximum(best_hits)
     return best.cpu(), best_hits.cpu() / len(validation)

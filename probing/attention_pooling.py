@@ -10,6 +10,7 @@ from torch import Tensor
 from torch.nn.functional import normalize
 
 from ..errors import require_integers
+from ..transfer import send
 from .linear import balanced_accuracy
 from .minibatch import (
     Projections,
@@ -73,7 +74,7 @@ class _PositionSampler:
         """The positions, and the offsets to their scores that undo the bias of the draw."""
         shares = self.salience[images].lerp(normalize(self.attention[images], p=1), self.following)
         drawn = draw(shares.cumsum(1), BATCH_POSITIONS, self.generator)
-        return drawn, -(BATCH_POSITIONS * shares.gather(1, drawn)).log().to(self.device, torch.float32)
+        return drawn, send(-(BATCH_POSITIONS * shares.gather(1, drawn)).log().float(), self.device)
 
     def remember(
         self, images: Tensor, drawn: Tensor, scores: Float[Tensor, "heads images drawn"], offset: Tensor | float
@@ -116,10 +117,10 @@ def _fit(states: Whitened, sampler: _PositionSampler | None, *, heads: int, step
         images = states.training_images(BATCH_IMAGES)
         drawn, offset = (torch.arange(positions), 0.0) if sampler is None else sampler.draw(images)
         projections = states.project(weight, images[:, None] * positions + drawn)
-        if sampler is not None:
+        if sampler is not None and sampler.following:  # the next draw waits for a GPU to finish this step
             sampler.remember(images, drawn, projections[0, :heads].detach(), offset)
         votes = _votes(bias, projections, offset)
-        return -(votes.mean(0).log_softmax(0) * one_hot[:, images]).sum(0).mean()
+        return -(votes.mean(0).log_softmax(0) * one_hot[:, send(images, examples.device)]).sum(0).mean()
 
     def score() -> Tensor:
         return balanced_accuracy(states.held_out_logits(weight, partial(_head, bias)), one_hot[:, held_out])

@@ -8,6 +8,7 @@ from jaxtyping import Float, Int
 from torch import Tensor
 
 from ..errors import UsageError
+from ..transfer import send
 from .logistic import LogisticObjective
 from .probe import Examples
 
@@ -71,12 +72,12 @@ class Whitened:
         """Some rows, numbered through all images, times `weight`."""
         weight, index, x = weight.to(self.dtype), rows.flatten(), self.examples.x
         if self._all_rows is not None:
-            picked = self._all_rows.index_select(1, index.to(weight.device))
+            picked = self._all_rows.index_select(1, send(index, weight.device))
         else:
             if x.is_contiguous():  # the usual case for large states, and `Examples.rows` would convert them twice
-                picked = x.flatten(1, 2).index_select(1, index.to(x.device))
+                picked = x.flatten(1, 2).index_select(1, send(index, x.device))
             else:
-                picked = self.examples.rows(index)
+                picked = self.examples.rows(send(index, x.device))
             weight, picked = _product(weight, self._rounded_basis), picked.to(self.mean).sub_(self.mean)
         return torch.unflatten(_product(weight, picked).float(), 2, rows.shape)
 
@@ -178,7 +179,7 @@ def train(
                 current = score()
                 better, best_score = current >= best_score, current.maximum(best_score)
                 for kept, parameter in zip(best, parameters, strict=True):
-                    kept[better] = parameter[better]
+                    kept.copy_(parameter.where(better.view(-1, *[1] * (kept.ndim - 1)), kept))
     if not all(parameter.isfinite().all() for parameter in parameters):
         raise FloatingPointError("x holds non-finite values")
     for kept, parameter in zip(best, parameters, strict=True):

@@ -9,6 +9,7 @@ from jaxtyping import Float
 from torch import Tensor
 
 from ..errors import UsageError, require_integers
+from ..transfer import send
 from .linear import balanced_accuracy, search_penalty
 from .logistic import LogisticObjective
 from .minibatch import (
@@ -95,7 +96,7 @@ def fit_mlp(
     def loss() -> Tensor:
         rows = states.training_images(batch) if cumulative is None else draw(cumulative, batch, states.generator)
         log_probs = head(states.project(weight, rows[:, None]))[..., 0].log_softmax(1)
-        return -(log_probs * one_hot[:, rows // positions]).sum() / len(rows)
+        return -(log_probs * one_hot[:, send(rows // positions, examples.device)]).sum() / len(rows)
 
     def score() -> Tensor:
         return balanced_accuracy(states.held_out_logits(weight, head), one_hot[:, held_out])

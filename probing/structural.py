@@ -9,6 +9,7 @@ from jaxtyping import Bool, Float, Int
 from torch import Tensor
 
 from ..errors import UsageError, require_integers
+from ..transfer import send
 from .linear import balanced_accuracy
 from .minibatch import (
     Projections,
@@ -128,6 +129,7 @@ def _fit(
         images = states.training_images(BATCH_IMAGES)
         rows = images[:, None] * states.positions + torch.arange(states.positions)
         log_probs = _head(bias, states.project(weight * scale, rows))[0].log_softmax(0)
+        images = send(images, examples.device)
         return -(log_probs * one_hot[:, images]).sum() / pairs[images].sum()
 
     def score() -> Tensor:

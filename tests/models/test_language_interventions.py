@@ -255,7 +255,7 @@ def test_running_out_of_memory_lowers_the_batch_size_and_goes_on(tiny):
 
     case.model.adapter.language_model.layers[2].mlp.register_forward_pre_hook(refuse)
     assert_close(case.sweep(), expected)
-    assert case.model.batcher.size(case.prompt.length) <= 2
+    assert case.model.batcher.smallest["reruns"] <= 2
 
 
 def test_a_variant_runs_only_the_blocks_and_positions_that_it_can_change(cases):

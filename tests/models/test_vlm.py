@@ -32,7 +32,7 @@ def test_running_out_of_memory_lowers_the_batch_size_and_goes_on(pair, stack):
     for component, layers in model.hidden_states(pair.images, checks.QUESTION).items():
         for found, whole in zip(layers, expected[0][component], strict=True):
             checks.assert_close(found, whole)
-    assert model.batcher.size(length) == 2
+    assert model.batcher.smallest[stack] == 2
     assert model.answer(pair.images, checks.QUESTION) == expected[1]
 
 
