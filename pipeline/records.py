@@ -11,7 +11,9 @@ import pyarrow.parquet as pq
 
 from ..errors import UsageError
 from ..models.components import COMPONENTS
-from ..reporting.results import COLUMNS, ID_COLUMNS, Results
+from ..reporting.job import Row
+from ..reporting.results import COLUMNS, Results
+from ..reporting.stacking import read_table, stacked
 from .console import warn
 from .files import ResultsFolder, parquet_bytes
 from .parts import BASELINES, PARTS, STAGES
@@ -70,26 +72,28 @@ def read_results(paths: Iterable[Path]) -> Results:
         if record := read_record(path):
             jobs[record["job"]].setdefault(record["part"], (path.parent, record))
 
-    frames: dict[str, list[pd.DataFrame]] = {name: [] for name in COLUMNS}
+    rows: list[Row] = []
+    tables: dict[str, list[tuple[Row, pd.DataFrame]]] = defaultdict(list)
     for by_part in jobs.values():
         parts = [by_part[part] for part in PARTS if part in by_part]
-        row = _job_row([record for _, record in parts])
-        frames["jobs"].append(pd.DataFrame([row]))
+        rows.append(_job_row([record for _, record in parts]))
         files = {name: where / f"{name}.parquet" for where, record in parts for name in record["tables"]}
         for name, file in files.items():
             if (kind := name.rpartition(".")[2]) in COLUMNS:
-                table = pd.read_parquet(file).assign(**{column: row[column] for column in ID_COLUMNS})
-                frames[kind].append(table.reindex(columns=[*ID_COLUMNS, *COLUMNS[kind]]))
-    return Results.of(**{name: pd.concat(found, ignore_index=True) for name, found in frames.items() if found})
+                tables[kind].append((rows[-1], read_table(file)))
+    frames = {name: stacked(name, tables.pop(name)) for name in list(tables)}
+    return Results.of(**frames, **({"jobs": pd.DataFrame(rows)} if rows else {}))
 
 
-def _job_row(records: list[Record]) -> dict[str, Any]:
+def _job_row(records: list[Record]) -> Row:
     latest = max(records, key=lambda record: str(record["finished"]))
     config, parts = latest["config"], [record["part"] for record in records]
     components = [part for part in parts if part in COMPONENTS]
     row = {"job": latest["job"], **{group: config[group]["name"] for group in ("model", "aspect", "layout")}}
     flat = pd.json_normalize({**config, "component": None, "versions": latest["versions"]}).iloc[0]
     row |= {str(key): ",".join(map(str, value)) if isinstance(value, list) else value for key, value in flat.items()}
+    if rungs := config.get("probe", {}).get("rungs"):
+        row["probe.first_rung"] = next(iter(rungs))  # a frame's columns do not keep each job's order
     return row | {
         "component": ",".join(components),
         "stages": ",".join(stage for stage in STAGES if stage in parts or (stage == "probe" and components)),

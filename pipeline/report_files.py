@@ -1,7 +1,6 @@
 """Writing the report and the summary figure of a results folder."""
 
 import hashlib
-from io import BytesIO
 from pathlib import Path
 
 from ..errors import UsageError
@@ -20,12 +19,11 @@ def write_report(folder: ResultsFolder, *, force: bool) -> Path:
         stamp = f"<!-- results {contents} -->\n".encode()
         if not force and figure.exists() and page.exists() and page.read_bytes().endswith(stamp):
             return page
-        from ..reporting.figures import summary_figure  # matplotlib is slow to import
-        from ..reporting.report import render_report
+        from ..reporting.rendering import summary_png  # matplotlib is slow to import
+        from ..reporting.report import Report
 
         folder.tidy()
-        results = read_results(paths)
-        summary_figure(results).savefig(png := BytesIO(), format="png", dpi=220)
-        folder.write(figure, png.getvalue())
-        folder.write(page, render_report(results).encode() + stamp)
+        report = Report(read_results(paths))
+        folder.write(figure, summary_png(report.summary_figure()))
+        folder.write(page, report.page().encode() + stamp)
     return page

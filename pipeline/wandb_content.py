@@ -1,15 +1,13 @@
 """What a job's W&B run holds, as JSON for `wandb_writer`."""
 
 import io
-import json
 from base64 import b64encode
-from dataclasses import replace
 from typing import Any
 
 import pandas as pd
 from matplotlib.figure import Figure
 
-from ..reporting.job import Job, split_jobs
+from ..reporting.job import Job, records, split_jobs
 from ..reporting.maps import layer_map, patch_maps
 from ..reporting.panels import SMALL, draw_layer_map, draw_patch_map, heat_scale
 from ..reporting.results import COLUMNS, Results
@@ -55,7 +53,7 @@ def run_content(results: Results) -> dict[str, Any]:
 
 def _rows(frame: pd.DataFrame) -> list[dict[str, Any]]:
     """Rows of plain values, with None for every kind of missing one."""
-    return list(json.loads(frame.to_json(orient="records", double_precision=15)))
+    return records(frame.astype(object).where(frame.notna(), None))
 
 
 def _numbers(row: dict[str, Any]) -> dict[str, float]:
@@ -87,7 +85,7 @@ def _position_map(job: Job, component: str, layer: int) -> dict[str, str] | None
     """Tokens or regions by layer, or else the patches of this layer in each test layout."""
     if found := layer_map(job, component):
         figure = Figure((6, max(3, 1 + 0.25 * len(found.names))), layout="constrained")
-        draw_layer_map(figure.subplots(), replace(found, names=[name.strip() for name in found.names]))
+        draw_layer_map(figure.subplots(), found)
         title = f"by {found.kind}"
     elif (maps := patch_maps(job, component)) and layer in maps.layers:
         subsets, pictures = maps.subsets[:MAX_LAYOUTS], scenes(job)

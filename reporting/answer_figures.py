@@ -1,4 +1,4 @@
-"""Figures of the model's answers: accuracy, what patching costs, and confusion matrices."""
+"""Figures of the model's answers: accuracy, and what patching costs."""
 
 from collections.abc import Callable, Iterator, Sequence
 from functools import partial
@@ -11,20 +11,17 @@ from matplotlib.figure import Figure
 from matplotlib.ticker import MaxNLocator
 
 from . import marks
-from .answers import INVALID, confusion, group_answers
-from .drawing import colour_bar
 from .exhibits import Plot
 from .groups import Group, all_rows, by_model
 from .marks import Series
-from .panels import GREY, heat_scale
+from .panels import GREY
 from .published import published_for, published_scores
 from .results import COLUMNS
 from .scores import Scores, seeds_text
-from .sheet import AXIS_ROOM, MARGIN, TICK, WIDTH, Sheet, row_names, text_width
-from .style import condition_name, printable
+from .sheet import TICK, Sheet, row_names
+from .style import NOT_APPLICABLE
 
 _COLUMNS = 4
-_MAX_NAMED, _MAX_COUNTED = 40, 10  # classes whose names, and whose counts, have room in a confusion matrix
 _EFFECTS = {
     "Clean − patched": ("patched", "drop"),
     "Control − patched": ("control", "excess_drop"),
@@ -41,8 +38,9 @@ def accuracy_figure(groups: Sequence[Group]) -> Iterator[Plot]:
             name="answer-accuracy",
             title="Answer accuracy by aspect",
             caption="Accuracy with 95% intervals. Parsed reads the model's own words; calibrated takes its likeliest "
-            "choice after removing its favourites. A published figure is drawn only beside its own checkpoint. It was "
-            "measured on other diagrams by a laxer rule, and is not a test target."
+            "choice after removing its favourites."
+            + " A published figure was measured on other diagrams by a laxer rule, and is not a test target."
+            * any(pd.notna(_published_accuracy(group)) for group in answered)
             + seeds_text(pd.concat(group.vqa for group in answered)),
             draw=partial(_draw_dot_plots, answered, _draw_accuracy, lanes=2),
         )
@@ -50,13 +48,14 @@ def accuracy_figure(groups: Sequence[Group]) -> Iterator[Plot]:
 
 def effect_figure(groups: Sequence[Group]) -> Iterator[Plot]:
     """Table 3 as a picture, with the models side by side."""
-    if patched := [group for group in groups if group.vqa["drop"].notna().any()]:
-        effects = [Scores.percent(_condition(patched, condition), name) for condition, name in _EFFECTS.values()]
+    patched = [group for group in groups if "patched" in group.conditions]
+    if measured := [group for group in patched if not _why_no_effect(group)]:
+        effects = [Scores.percent(_condition(measured, condition), name) for condition, name in _EFFECTS.values()]
         yield Plot(
             name="patching-effects",
-            title="What patching the probes' positions costs",
+            title="What patching the target positions costs",
             caption="Paired differences in accuracy, with 95% intervals. Control − patched is above 0 when the "
-            "positions that the probes found matter more than as many others. A row lacks what did not apply to it."
+            "targets matter more than as many other positions. A row lacks what did not apply to it."
             + seeds_text(pd.concat(group.vqa for group in patched)),
             draw=partial(_draw_dot_plots, patched, partial(_draw_effects, marks.signed_limits(*effects)), lanes=3),
         )
@@ -105,56 +104,24 @@ def _published_accuracy(group: Group) -> float:
     return float(published_scores(config).get("clean", "nan")) if published_for(config).is_of(config) else np.nan
 
 
+def _why_no_effect(group: Group) -> str:
+    """Without a target the difference is 0 with a narrow interval, which would pass for a null result."""
+    row = group.conditions["patched"]
+    return NOT_APPLICABLE if pd.isna(row["drop"]) else "nothing was patched" if row["patched_ratio"] == 0 else ""
+
+
 def _draw_effects(limits: tuple[float, float], axes: Axes, rows: Rows) -> None:
+    remarks = [_why_no_effect(group) if group else "" for group in rows]
+    for y, remark in enumerate(remarks):
+        if remark:
+            box = {"facecolor": "white", "linewidth": 0, "pad": 0.5}
+            place = axes.get_yaxis_transform()
+            axes.text(0.5, y, remark, transform=place, ha="center", va="center", size=TICK - 1, color=GREY, bbox=box)
+    rows = [None if remark else group for group, remark in zip(rows, remarks, strict=True)]
     lanes = 0.8 * marks.offsets(len(_EFFECTS))
     for (label, (condition, name)), lane, look in zip(_EFFECTS.items(), lanes, marks.LOOKS, strict=False):
         scores = Scores.percent(_condition(rows, condition), name)
         marks.draw_dots(axes, np.arange(len(rows)) + lane, scores, Series(label, *look))
     axes.axvline(0, color=GREY, linewidth=0.8, label="No effect")
     axes.set(xlim=limits, xlabel="Difference (points)")
-    axes.xaxis.set_major_locator(MaxNLocator(4, steps=[1, 2, 5, 10]))
-
-
-def confusion_figures(groups: Sequence[Group]) -> Iterator[Plot]:
-    """Each group's parsed answers against the labels, in every condition."""
-    for group in groups:
-        if any(len(job.results.answers) for job in group.jobs):
-            yield Plot(
-                **group.naming("confusion", "Confusion matrices"),
-                caption="How many images of each label got each parsed answer. Colour is the share of the row. An "
-                f"invalid answer names no label, or several.{seeds_text(group.vqa)}",
-                draw=partial(_draw_confusion, group),
-            )
-
-
-def _draw_confusion(group: Group) -> Figure:
-    sheet, counts = Sheet(), confusion(group, group_answers(group))
-    labels = [printable(label)[:24] for label in next(iter(counts.values())).index]
-    named = slice(None, None, -(-len(labels) // _MAX_NAMED))
-    room = max(text_width(label, TICK - 1) for label in [*labels, INVALID])
-    columns = 1 if len(labels) > _MAX_COUNTED else 3 if len(labels) > 5 else max(4, len(counts))
-    left = room + 0.3
-    side = min((WIDTH - left - MARGIN - 0.15 * (columns - 1)) / columns, 0.3 * len(labels) + 0.9, 4.5)
-    conditions = list(counts)
-    for start in range(0, len(conditions), columns):
-        line = conditions[start : start + columns]
-        right = WIDTH - left - columns * side - 0.15 * (columns - 1)
-        titles = [condition_name(name) for name in line]
-        panels = sheet.row(
-            titles, height=0.9 * side, left=left, right=right, gap=0.15, below=room + 0.3, columns=columns
-        )
-        for axes, condition in zip(panels, line, strict=True):
-            table = counts[condition].to_numpy()
-            shares = 100 * table / np.maximum(1, table.sum(1, keepdims=True))
-            axes.imshow(heat_scale().to_rgba(shares), aspect="auto", interpolation="nearest")
-            for (y, x), count in np.ndenumerate(table) if len(labels) <= _MAX_COUNTED else ():
-                color = "white" if shares[y, x] > 72 else "black"
-                axes.text(x, y, str(count or ""), size=TICK - 1.5, ha="center", va="center", color=color)
-            places = list(range(len(labels)))[named]
-            axes.set_xticks([*places, len(labels)], [*labels[named], INVALID], rotation=90, size=TICK - 1)
-            axes.set_yticks(places, labels[named] if axes is panels[0] else [], size=TICK - 1)
-            axes.set_xlabel("Answer", size=TICK)
-        panels[0].set_ylabel("Label", size=TICK)
-    colour_bar(sheet, heat_scale(), "Share of the label's images (%)", left=left, width=2.3)
-    sheet.top += AXIS_ROOM - 0.08
-    return sheet.finish()
+    axes.xaxis.set_major_locator(MaxNLocator(5, steps=[1, 2, 5, 10], min_n_ticks=3))

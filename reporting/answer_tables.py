@@ -4,10 +4,9 @@ from collections.abc import Iterator, Sequence
 
 import pandas as pd
 
-from .answers import INVALID, confusion, group_answers
 from .exhibits import Link, Table, exhibit_name
 from .groups import Group, aspect_order, by_setup, gather, job_ids, named_rows
-from .job import Row, records
+from .job import Job
 from .probe_tables import seeds_caption, seeds_cell, seeds_suffix
 from .published import provenance, published_for, published_scores
 from .style import (
@@ -24,7 +23,6 @@ from .style import (
 from .tables import Cell, Cells, tabulate
 
 _SHOWN = {"calibrated": "calibrated", "forced_choice": "forced_choice", "invalid_rate": "invalid"}
-_MAX_TEXTS = 200
 
 
 def _cell(group: Group, condition: str, score: str, *, linked: bool = True) -> Cell:
@@ -166,12 +164,21 @@ def intervention_tables(groups: Sequence[Group]) -> Iterator[Table]:
             data=_scores(own, list(CONDITIONS)),
             name=exhibit_name("intervention", setup),
             title=f"Intervention: {setup}",
-            caption="In percent, with 95% intervals. Patched replaces the vision positions whose probe beats chance, "
+            caption=f"In percent, with 95% intervals. Patched replaces {_targets(own)}, "
             "and the control as many others. Differences are paired on the images that both conditions have."
             f"{_notes(own, ['patched', 'control'])}{seeds_caption(own)}",
             jobs=job_ids(own),
         )
         yield _as_published(setup, own)
+
+
+def _targets(groups: Sequence[Group]) -> str:
+    def targets(job: Job) -> str:
+        if job.has_fixed_layout:
+            return "whose probe beats chance"
+        return "in each image's target " + ("boxes" if job.config["layout"] == "own" else "regions")
+
+    return f"the vision positions {' or '.join(dict.fromkeys(targets(group.jobs[0]) for group in groups))}"
 
 
 def _as_published(setup: str, groups: Sequence[Group]) -> Table:
@@ -244,53 +251,3 @@ def condition_tables(groups: Sequence[Group]) -> Iterator[Table]:
             f"{_notes([group], list(ANSWER_CONDITIONS))}{seeds_caption([group])}",
             folded=True,
         )
-
-
-def raw_tables(groups: Sequence[Group]) -> Iterator[Table]:
-    """Each group's answers and confusion counts. The page has its own view of them."""
-    for group in groups:
-        if (answers := group_answers(group)).empty:
-            continue
-        counted = answers.fillna({"text": ""}).groupby(["condition", "text"], sort=False)
-        texts = counted.agg(parsed=("parsed", "first"), images=("label", "size")).reset_index()
-        kept = texts.nlargest(_MAX_TEXTS, "images").index
-        place = texts["condition"].factorize()[0]
-        texts = texts.assign(place=place).loc[kept].sort_values(["place", "images"], ascending=[True, False])
-        yield tabulate(
-            [_text_row(row) for row in records(texts)],
-            data=answers.assign(model=group.model, aspect=group.aspect, settings=", ".join(group.settings)),
-            **group.naming("raw-answers", "What the model said"),
-            caption=f"The {len(texts):,} commonest of {counted.ngroups:,} different answers, by condition."
-            if len(texts) < counted.ngroups
-            else "Every different answer, by condition.",
-        )
-        cells: list[Row] = [
-            {"condition": condition, "label": label, "answer": answer, "images": count}
-            for condition, table in confusion(group, answers).items()
-            for label, counts in zip(table.index, table.to_numpy().tolist(), strict=True)
-            for answer, count in zip(table.columns, counts, strict=True)
-            if count
-        ]
-        yield tabulate(
-            [
-                {
-                    "Condition": condition_name(row["condition"]),
-                    "Label": row["label"],
-                    "Answer": row["answer"],
-                    "Images": count_text(row["images"]),
-                }
-                for row in cells
-            ],
-            data=pd.DataFrame(cells),
-            **group.naming("confusion-counts", "Confusion counts"),
-            caption="How many images of each label got each parsed answer. Pairs that never occur are left out.",
-        )
-
-
-def _text_row(row: Row) -> Cells:
-    return {
-        "Condition": condition_name(row["condition"]),
-        "Answer": f"“{row['text']}”",
-        "Parsed as": INVALID if pd.isna(row["parsed"]) else row["parsed"],
-        "Images": count_text(row["images"]),
-    }

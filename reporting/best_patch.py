@@ -54,10 +54,9 @@ def best_patch(
     if len(cells) == 1:
         headline = f"Best patch {where}".strip() + f": {percent(best)}"
         row, col = cells[0]
-        detail = (
-            f"Row {row}, column {col}; says ⊥ {percent(maps.absent_rate[at][row, col])} of the time, "
-            f"and scores {percent(maps.label_accuracy[at][row, col])} with ⊥ ruled out. {spread}"
-        )
+        absent, ruled_out = maps.absent_rate[at][row, col], maps.label_accuracy[at][row, col]
+        says = f"; says ⊥ {percent(absent)} of the time, and scores {percent(ruled_out)} with ⊥ ruled out"
+        detail = f"Row {row}, column {col}{says if absent else ''}. {spread}"
         return BestPatch(cells, where, headline, detail, doubtful=not clear)
 
     headline = f"{len(cells):,} patches tie at {percent(best)}"

@@ -3,9 +3,11 @@
 from collections.abc import Iterator, Sequence
 
 from . import answer_figures, answer_tables, instruments, layer_figures, map_figures, probe_tables
+from .confusion_figures import confusion_figures
 from .exhibits import Chapter, Exhibit
 from .groups import Group
 from .overview import overview
+from .raw_tables import raw_tables
 from .results import Results
 
 
@@ -27,8 +29,8 @@ def export_only(groups: Sequence[Group]) -> list[Exhibit]:
     """The still forms of what the page shows interactively."""
     return [
         *map_figures.ablation_figures(groups),
-        *answer_figures.confusion_figures(groups),
-        *answer_tables.raw_tables(groups),
+        *confusion_figures(groups),
+        *raw_tables(groups),
     ]
 
 
@@ -81,7 +83,7 @@ def _own_chapters(groups: Sequence[Group]) -> Iterator[Chapter]:
     yield Chapter(
         name="intervention",
         title="Intervention",
-        lead="Does the model use the positions that the probes found?",
+        lead="Does the model use the target positions? In a fixed layout, they are those that the probes found.",
         exhibits=[
             *answer_figures.effect_figure(groups),
             *answer_tables.intervention_tables(groups),

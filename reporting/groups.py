@@ -12,10 +12,10 @@ import pandas as pd
 from .exhibits import Naming, exhibit_name
 from .job import Job, Row, by_condition, records, split_jobs
 from .results import NO_MODEL, Results
-from .settings import differing_settings, spelt, tags, unusual_probe
+from .settings import differing_settings, spelt, tags, unusual_probe, unusual_settings
 from .style import ASPECTS, COMPONENTS, aspect_name, printable
 
-NO_TAG = "(no tag)"
+NO_TAG = "(usual)"
 _POOLED = ("layers", "baselines", "ladder", "vqa", "knows", "twins", "knockout", "dose")
 
 Item = TypeVar("Item")
@@ -29,8 +29,10 @@ class Group:
     jobs: list[Job]
     settings: tuple[str, ...]
     """The `name=value` settings that set it apart from the other groups."""
+    unusual: tuple[str, ...]
+    """Those of them that most groups do not share."""
     tag: str
-    """Those settings in a few words."""
+    """The unusual settings in a few words."""
     layers: pd.DataFrame
     baselines: pd.DataFrame
     ladder: pd.DataFrame
@@ -163,6 +165,12 @@ def absent_text(groups: Iterable[Group]) -> str:
     return " ⊥ counts as wrong, so an uninformed probe scores 0, not chance." * can
 
 
+def ladder_text(groups: Iterable[Group]) -> str:
+    """A sentence for a caption, lest a ladder's own scores be taken for those of its strongest rung."""
+    rungs = {job.probe for group in groups for job in group.jobs if job.config.get("probe.name") == "ladder"}
+    return f" With probe=ladder, these are of the first rung alone ({', '.join(sorted(rungs))})." * bool(rungs)
+
+
 def aspect_order(aspect: str) -> tuple[int, str]:
     """The paper's order, then the user's own aspects."""
     return list(ASPECTS).index(aspect) if aspect in ASPECTS else len(ASPECTS), aspect
@@ -175,25 +183,22 @@ def split_groups(results: Results) -> list[Group]:
     names = results.groups
     members = gather(sorted(split_jobs(results), key=lambda job: job.seed), lambda job: str(names[job.id]))
     frames = {name: results.pooled(name) for name in _POOLED} | {"verdicts": results.verdicts}
+    rows = {name: frame.groupby("group").indices for name, frame in frames.items()}
 
-    # Apart, since it is no news that an audit has none of a model's settings.
-    firsts = results.jobs[results.jobs["job"].isin(members)].drop(columns="seed")
-    settings: dict[str, tuple[str, ...]] = {}
-    tag_of: dict[str, str] = {}
+    firsts = results.jobs[results.jobs["job"].isin(members)]
+    firsts = firsts.assign(seed=firsts["seed"].where(firsts["layout"] == "own"))  # seeds of a manifest are not pooled
+    groups: list[Group] = []
     numbered: list[tuple[str, ...]] = []
-    for _, kind in firsts.groupby(firsts["model"] == NO_MODEL):
-        found = differing_settings(kind)
-        settings.update(zip(kind["job"], found, strict=True))
-        tag_of.update(zip(kind["job"], tags(found, numbered), strict=True))
-
-    groups = []
-    for name, jobs in members.items():
-        own, tag = settings[name], tag_of[name]
-        if (probe := unusual_probe(jobs[0].config.get("probe.name"))) and jobs[0].config["model"] != NO_MODEL:
-            own = own if probe in own else (probe, *own)
-            tag = tag if spelt([probe]) in tag.split(", ") else ", ".join(filter(None, [spelt([probe]), tag]))
-        pooled = {kind: frame[frame["group"] == name] for kind, frame in frames.items()}
-        groups.append(Group(jobs=jobs, settings=own, tag=tag, **pooled))
+    # Apart, since it is no news that an audit has none of a model's settings.
+    for modelless, kind in firsts.groupby(firsts["model"] == NO_MODEL):
+        settings = differing_settings(kind)
+        unusual = unusual_settings(settings)
+        for name, own, rare, tag in zip(kind["job"], settings, unusual, tags(unusual, numbered), strict=True):
+            if not modelless and (probe := unusual_probe(members[name][0].config.get("probe.name"))):
+                own, rare = (found if probe in found else (probe, *found) for found in (own, rare))
+                tag = tag if spelt([probe]) in tag.split(", ") else ", ".join(filter(None, [spelt([probe]), tag]))
+            pooled = {key: frame.take(rows[key].get(name, [])) for key, frame in frames.items()}
+            groups.append(Group(jobs=members[name], settings=own, unusual=rare, tag=tag, **pooled))
     return sorted(groups, key=lambda g: (g.model == NO_MODEL, g.model, aspect_order(g.aspect), natural_order(g.tag)))
 
 

@@ -13,6 +13,8 @@ from .style import ANSWER_CONDITIONS, COMPONENTS
 
 Row = dict[str, Any]
 
+_OF_A_LADDER = ("probe.rungs.", "probe.first_rung")
+
 
 def records(frame: pd.DataFrame) -> list[Row]:
     """A frame's rows as dictionaries."""
@@ -48,10 +50,31 @@ class Job:
         known = [*self.results.layers["chance"].dropna(), *self.results.vqa["chance"].dropna()]
         return float(known[0]) if known else float("nan")
 
+    @cached_property
+    def own_config(self) -> Row:
+        """The config, with a ladder's first rung in the ladder's place: that rung is the job's own probe."""
+        rung = f"probe.rungs.{self.config.get('probe.first_rung', 'linear')}."
+        config = {key: value for key, value in self.config.items() if not key.startswith(_OF_A_LADDER)}
+        if config.get("probe.name") != "ladder":
+            return config
+        own = {key.replace(rung, "probe."): value for key, value in self.config.items() if key.startswith(rung)}
+        return config | {"probe.name": "linear"} | own
+
+    @property
+    def probe(self) -> str:
+        """The name of the probe behind `layers`."""
+        return str(self.own_config.get("probe.name"))
+
+    @property
+    def has_fixed_layout(self) -> bool:
+        """Whether all the images of a test set have their nodes in the same places."""
+        by_region = self.results.positions["region"].eq("background").any()
+        return not (self.config["layout"] in ("own", "random") or by_region)
+
     @property
     def has_absent(self) -> bool:
         """Whether its own probes are trained with ⊥."""
-        return bool(self.config["layout"] != "own" and self.config.get("probe.name") != "pooled")
+        return bool(self.config["layout"] != "own" and self.probe != "pooled")
 
     def layers(self, component: str) -> pd.DataFrame:
         """A component's rows of `layers`, in order of depth."""

@@ -15,7 +15,7 @@ from scipy.optimize import isotonic_regression
 from ..probing.verdict import DECODABLE
 from . import marks
 from .exhibits import Plot, exhibit_name, pages
-from .groups import Group, absent_text, aspect_order, by_setup, gather, job_ids
+from .groups import Group, absent_text, aspect_order, by_setup, gather, job_ids, ladder_text
 from .panels import GREY
 from .scores import Scores, floats, seeds_text
 from .sheet import LEGEND, LINE, MARGIN, TICK, Sheet
@@ -42,6 +42,7 @@ def group_curves(groups: Sequence[Group]) -> Iterator[Plot]:
                 caption="max_acc picks the best position on half of a layout's images and scores it on the rest. "
                 "Bands are 95% intervals, given these layouts. paper_max_acc picks and scores on the same images, "
                 f"so it rewards luck. The shortcut floor is drawn unless it equals chance.{absent_text([group])}"
+                + ladder_text([group])
                 + seeds_text(group.layers),
                 draw=partial(_draw_group, group),
             )
@@ -51,7 +52,7 @@ def _draw_group(group: Group) -> Figure:
     sheet = Sheet()
     shown = [name for name in COMPONENTS if name in {*group.layers["component"], *group.baselines["component"]}]
     panels = sheet.row([COMPONENTS[name] for name in shown], height=1.55, right=LEVEL_ROOM, gap=0.14)
-    for face, label in (("black", "max_acc, decodable"), ("white", "max_acc, not shown to be")):
+    for face, label in (("black", "max_acc, decodable"), ("white", "max_acc, not shown to be decodable")):
         panels[0].plot([], [], "o-", color="black", markersize=3, linewidth=1.1, zorder=5, mfc=face, label=label)
     for axes, component in zip(panels, shown, strict=True):
         rows, color = group.curve(component), COMPONENT_COLORS[component]
@@ -201,6 +202,7 @@ def side_by_side(groups: Sequence[Group]) -> Iterator[Plot]:
             title=f"Models and settings side by side{which}",
             caption="max_acc with 95% intervals. Models differ in depth, so each component runs from its input to its "
             "last layer. Dotted lines are chance, and pale lines are shortcut floors above it."
+            + ladder_text(group for _, own in share for group in own)
             + seeds_text(pd.concat(group.layers for _, own in share for group in own)),
             draw=partial(_draw_side_by_side, dict(share)),
         )

@@ -95,7 +95,7 @@ def example_figures(groups: Sequence[Group]) -> Iterator[Plot]:
                 title=f"Test images: {name}",
                 caption="Test images with their labels, as in the paper's Figure 2."
                 + " In a fixed layout the nodes keep their places while all else changes."
-                * (jobs[0].config["layout"] not in ("own", "random")),
+                * all(job.has_fixed_layout for job in jobs),
                 jobs=_ids(jobs),
                 draw=partial(_draw_examples, jobs),
             )

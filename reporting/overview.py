@@ -17,7 +17,7 @@ from matplotlib.patches import Rectangle
 from ..probing.verdict import DECODABLE, NOT_DECODABLE, NOT_ENOUGH_DATA
 from .drawing import colour_bar, heading
 from .exhibits import Plot
-from .groups import Group, all_rows, by_model
+from .groups import Group, all_rows, by_model, ladder_text
 from .layer_figures import LEVEL_ROOM, draw_aspects
 from .marks import GRID
 from .panels import GREY, SMALL, layer_ticks
@@ -48,9 +48,15 @@ def overview(groups: Sequence[Group]) -> Iterator[Plot]:
             "the permutation test or do not clear the floor. The black mark and its number give the first decodable "
             "layer."
             + " Hatched rows have too few images for a verdict." * (NOT_ENOUGH_DATA in _verdicts(probed))
+            + " Below are the accuracies themselves, with 95% intervals." * _has_room_for_curves(probed)
+            + ladder_text(probed)
             + seeds_text(pd.concat(group.layers for group in probed)),
             draw=partial(_draw, probed),
         )
+
+
+def _has_room_for_curves(groups: Sequence[Group]) -> bool:
+    return len(groups) <= MAX_WITH_CURVES and len({group.model for group in groups}) <= 2
 
 
 def _verdicts(groups: Sequence[Group]) -> set[str]:
@@ -64,7 +70,7 @@ def _draw(groups: Sequence[Group]) -> Figure:
     left = max(0.55, row_names(list(every))[1])
     # Two models share a line, and its row names, where they have mostly the same rows.
     paired = len(panels) > 2 and len(groups) >= 0.75 * len(every) * len(panels) and left < 1.3
-    with_curves = len(groups) <= MAX_WITH_CURVES and len(panels) <= 2
+    with_curves = _has_room_for_curves(groups)
     right = LEVEL_ROOM if with_curves else MARGIN
     titles, step = list(panels), 1 + paired
     width = (WIDTH - left - right - 0.2 * paired) / step

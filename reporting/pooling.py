@@ -7,6 +7,7 @@ from ..errors import UsageError
 from ..probing.intervals import t_interval
 from ..probing.verdict import DECODABLE, Evidence, judge
 from .results import Results, is_incidental
+from .scores import reasons
 from .settings import setting_texts
 
 MIN_SEEDS_FOR_T_INTERVAL = 3
@@ -41,9 +42,10 @@ def seed_groups(jobs: pd.DataFrame) -> "pd.Series[str]":
     decisive = [
         name for name in jobs.columns if name == "variant" or not (name in ("job", "seed") or is_incidental(name))
     ]
-    settings = setting_texts(ordered[decisive])
-    groups = ordered["job"].groupby([settings[name] for name in settings]).transform("first")
-    return groups.astype(str).set_axis(ordered["job"]).rename("group").reindex(jobs["job"])
+    firsts: dict[tuple[str, ...], str] = {}
+    settings = setting_texts(ordered[decisive]).to_numpy()
+    groups = {job: firsts.setdefault(tuple(own), job) for job, own in zip(ordered["job"], settings, strict=True)}
+    return pd.Series(groups, name="group", dtype="str").reindex(jobs["job"])
 
 
 def pooled(results: Results, name: str) -> pd.DataFrame:
@@ -53,18 +55,22 @@ def pooled(results: Results, name: str) -> pd.DataFrame:
     frame: pd.DataFrame = getattr(results, name)
     frame = frame.assign(group=frame["job"].map(results.groups)).drop(columns=["job", "seed"])
     table = _combine(frame, [*_GROUP, *keys], headline)
-    if "verdict" in table and len(table):
+    if "verdict" in table and (table["seeds"] > 1).any():
         _judge_again(table, results.nulls.assign(group=results.nulls["job"].map(results.groups)))
     return table
 
 
 def _combine(frame: pd.DataFrame, keys: list[str], headline: str) -> pd.DataFrame:
     """Seeds count equally. Their intervals' arms add in quadrature (Zou and Donner's MOVER)."""
-    if frame.empty:
-        return frame.assign(seeds=0, seed_ci_low=np.nan, seed_ci_high=np.nan)
+    scored = frame[headline].notna()
+    if not frame.duplicated(keys).any():
+        notes = {"note": frame["note"].astype("str").fillna("")} if "note" in frame else {}
+        alone = frame.assign(**notes, seeds=scored.astype(int), seed_ci_low=np.nan, seed_ci_high=np.nan)
+        return alone.reset_index(drop=True)
     rows = frame.groupby(keys, dropna=False, sort=False).ngroup()
     by_row = frame.groupby(rows)
     table = frame[~rows.duplicated()].reset_index(drop=True)
+    counted = scored | ~scored.groupby(rows).transform("any")  # a seed without a score has no say in `patched_ratio`
     for column in frame.columns.difference(keys):
         values = frame[column]
         if column in _COUNTS:
@@ -76,9 +82,9 @@ def _combine(frame: pd.DataFrame, keys: list[str], headline: str) -> pd.DataFram
             sign = -1 if side == "low" else 1
             table[column] = centre.groupby(rows).mean() + sign * arm / centre.groupby(rows).count()
         elif values.dtype.kind == "f":
-            table[column] = by_row[column].mean()
+            table[column] = values.where(counted).groupby(rows).mean()
         elif column == "note":
-            table[column] = by_row[column].agg(lambda notes: "; ".join(dict.fromkeys(filter(None, notes.dropna()))))
+            table[column] = by_row[column].agg(reasons)
         else:
             table[column] = table[column].where(by_row[column].nunique() <= 1)
     scores = frame[headline].astype(float).dropna().groupby(rows)
@@ -122,7 +128,8 @@ def verdicts(layers: pd.DataFrame) -> pd.DataFrame:
     scores = ["max_acc", "ci_low", "ci_high", "chance", "floor", "images", "seeds"]
     rows = []
     for key, own in layers.groupby(keys, sort=False):
-        peak, decodable = own.iloc[int(own["max_acc"].argmax())], own[own["verdict"] == DECODABLE]
+        peak = own.iloc[np.lexsort([own["layer"], -own["max_acc"]])[0]]  # of tied layers, the first
+        decodable = own[own["verdict"] == DECODABLE]
         verdict = DECODABLE if len(decodable) else peak["verdict"]
         rows.append((*key, verdict, decodable["layer"].min(), own["p_value"].min(), peak["layer"], *peak[scores]))
     table = pd.DataFrame(rows, columns=[*keys, "verdict", "first_layer", "p_value", "peak_layer", *scores])

@@ -6,7 +6,7 @@ import pandas as pd
 
 from ..probing.verdict import ALPHA, MIN_PER_CLASS, MIN_TEST_IMAGES
 from .exhibits import Link, Table, exhibit_name
-from .groups import NO_TAG, Group, by_setup, dotted, gather, job_ids, named_rows
+from .groups import NO_TAG, Group, by_setup, dotted, gather, job_ids, ladder_text, named_rows, natural_order
 from .job import Row, records
 from .settings import setting_texts
 from .style import (
@@ -62,7 +62,8 @@ def verdict_table(groups: Sequence[Group]) -> Iterator[Table]:
         caption=f"A layer is decodable if it passes a permutation test over all layers and positions (p ≤ {ALPHA}) and "
         "is above both chance and the shortcut floor. Later layers may lose it again. A verdict needs "
         f"{MIN_PER_CLASS} images of each class and {MIN_TEST_IMAGES} test images. The peak is the highest max_acc of "
-        f"any layer, so it is a little optimistic, which its 95% interval does not allow for.{seeds_caption(probed)}",
+        f"any layer, so it is a little optimistic, which its 95% interval does not allow for."
+        f"{ladder_text(probed)}{seeds_caption(probed)}",
     )
 
 
@@ -176,7 +177,7 @@ def layer_tables(groups: Sequence[Group]) -> Iterator[Table]:
 
 
 def settings_table(groups: Sequence[Group]) -> Iterator[Table]:
-    """The key to settings that are too long to stand in a figure."""
+    """The key to the tags, if they leave settings out."""
     kinds = gather((group for group in groups if group.settings), lambda group: (group.tag, group.settings))
     if all(tag.count("=") >= len(settings) for tag, settings in kinds):
         return
@@ -186,7 +187,7 @@ def settings_table(groups: Sequence[Group]) -> Iterator[Table]:
             "Models": ", ".join(dict.fromkeys(group.model for group in own)),
             "Settings": printable("; ".join(settings)),
         }
-        for (tag, settings), own in kinds.items()
+        for (tag, settings), own in sorted(kinds.items(), key=lambda kind: natural_order(kind[0][0]))
     ]
     yield tabulate(
         rows,

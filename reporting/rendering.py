@@ -1,6 +1,7 @@
 """Turning a plot into the bytes of a file. The same results always give the same bytes."""
 
 import base64
+import gc
 import io
 import re
 import warnings
@@ -14,7 +15,7 @@ from PIL import Image
 
 from .exhibits import Plot
 
-PRINT_DPI, SCREEN_DPI = 300, 180
+PRINT_DPI, SUMMARY_DPI, SCREEN_DPI = 300, 220, 180
 _FLAT = 0.25  # bytes of PNG per pixel
 _STYLE: dict[Any, Any] = {
     "pdf.fonttype": 42,  # TrueType: publishers refuse Type 3
@@ -38,6 +39,25 @@ def house_style() -> Iterator[None]:
         yield
 
 
+@contextmanager
+def _collecting_afterwards() -> Iterator[None]:
+    """A figure is a mass of cycles. Collected while it lives, they grow old, and set off passes over the whole heap."""
+    enabled = gc.isenabled()
+    gc.disable()
+    try:
+        yield
+    finally:
+        if enabled:
+            gc.enable()
+
+
+def summary_png(figure: Figure) -> bytes:
+    """A figure as a PNG for a screen."""
+    with house_style():
+        return _save(figure, "png", SUMMARY_DPI)
+
+
+@_collecting_afterwards()
 def print_files(plot: Plot) -> dict[str, bytes]:
     """A plot by suffix, as PDF and PNG. Its title and caption are in their metadata."""
     with house_style():
@@ -46,6 +66,7 @@ def print_files(plot: Plot) -> dict[str, bytes]:
         return {"pdf": pdf, "png": _save(figure, "png", PRINT_DPI, Title=plot.title, Description=plot.caption)}
 
 
+@_collecting_afterwards()
 def screen_svg(plot: Plot) -> tuple[str, tuple[float, float]]:
     """A plot as SVG, and its size in inches."""
     with house_style():

@@ -1,11 +1,13 @@
 """The HTML report: one page that needs no network."""
 
 import re
+from dataclasses import replace
 from functools import cache
 from urllib.parse import quote
 
 import pandas as pd
 from jinja2 import Environment, PackageLoader, StrictUndefined
+from matplotlib.figure import Figure
 
 from ..data_gen.style import NODE_REACH
 from . import style
@@ -13,43 +15,61 @@ from .answers import INVALID, SCORES, answer_columns
 from .chapters import all_chapters
 from .exhibits import Plot
 from .groups import NO_TAG, by_setup, split_groups
-from .rendering import screen_svg
+from .rendering import house_style, screen_svg
 from .results import Results
+from .sheet import Sheet
 from .tables import layout
 from .viewer import build_viewer, pack_json, rounding_steps
 
 PIXELS_PER_INCH = 146
 
 
-def render_report(results: Results) -> str:
-    """Return a self-contained HTML page. It opens with the main picture, and the reader chooses a job for the rest."""
-    groups = split_groups(results)
-    ordered = [group for own in by_setup(groups).values() for group in own]
-    jobs = [(group, job) for group in ordered for job in group.jobs]
-    steps = rounding_steps(results)
-    page = _environment().get_template("report.html")
-    return page.render(
-        chapters=list(all_chapters(results, groups)),
-        groups=groups,
-        numbers={job.id: number for number, (_, job) in enumerate(jobs)},
-        choices=[
-            {
-                "model": group.model_name,
-                "settings": group.tag or NO_TAG,
-                "aspect": style.aspect_name(group.aspect),
-                "seed": str(job.seed),
-            }
-            for group, job in jobs
-        ],
-        first=next((job.id for group, job in jobs if group.findings), jobs[0][1].id if jobs else None),
-        viewers=[(group, job, viewer) for group, job in jobs if (viewer := build_viewer(job, steps))],
-        steps=steps,
-        answers=[
-            (group, pack_json(answer_columns(group)))
-            for group in groups
-            if any(len(job.results.answers) for job in group.jobs)
-        ],
-    )
+class Report:
+    """The page and its summary figure, which share the pooling and the first plot."""
+
+    def __init__(self, results: Results) -> None:
+        self._groups, self._steps = split_groups(results), rounding_steps(results)
+        self._chapters = list(all_chapters(results, self._groups))
+        self._draw_first = lambda: Sheet().finish(["No results to draw."])
+        for shown, place in ((c.exhibits, place) for c in self._chapters for place in range(len(c.exhibits))):
+            if isinstance(plot := shown[place], Plot):
+                self._draw_first = cache(plot.draw)
+                shown[place] = replace(plot, draw=self._draw_first)
+                break
+
+    def summary_figure(self) -> Figure:
+        """The first figure: the main picture or, if nothing was probed, that of the answers or audit."""
+        with house_style():
+            return self._draw_first()
+
+    def page(self) -> str:
+        """Self-contained HTML. It opens with the main picture, and the reader chooses a job for the rest."""
+        groups, steps = self._groups, self._steps
+        ordered = [group for own in by_setup(groups).values() for group in own]
+        jobs = [(group, job) for group in ordered for job in group.jobs]
+        page = _environment().get_template("report.html")
+        return page.render(
+            chapters=self._chapters,
+            groups=groups,
+            numbers={job.id: number for number, (_, job) in enumerate(jobs)},
+            choices=[
+                {
+                    "model": group.model_name,
+                    "settings": group.tag or NO_TAG,
+                    "aspect": style.aspect_name(group.aspect),
+                    "seed": str(job.seed),
+                }
+                for group, job in jobs
+            ],
+            first=next((job.id for group, job in jobs if group.findings), jobs[0][1].id if jobs else None),
+            viewers=[(group, job, viewer) for group, job in jobs if (viewer := build_viewer(job, steps))],
+            steps=steps,
+            answers=[
+                (group, pack_json(answer_columns(group)))
+                for group in groups
+                if any(len(job.results.answers) for job in group.jobs)
+            ],
+        )
 
 
 def _image(plot: Plot, *, packed: bool) -> dict[str, object]:

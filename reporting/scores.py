@@ -63,9 +63,9 @@ def span(column: pd.Series) -> str:
     return " to ".join(dict.fromkeys([count_text(column.min()), count_text(column.max())]))
 
 
-def reasons(rows: pd.DataFrame) -> str:
-    """These rows' notes, each once."""
-    return "; ".join(dict.fromkeys(filter(None, rows["note"].dropna())))
+def reasons(notes: pd.Series) -> str:
+    """These notes, each once."""
+    return "; ".join(dict.fromkeys(filter(None, notes.dropna())))
 
 
 def footnotes(rows: pd.DataFrame, score: str, subjects: list[str]) -> list[str]:

@@ -10,16 +10,20 @@ from .results import is_incidental
 from .style import MISSING, printable
 
 MAX_TAG = 44
+OF_INSTRUMENTS = ("twins", "knockout", "dose", "trace_dtype")
+"""These change no probe and no clean answer."""
 
 _IN_TITLE = ("job", "model", "aspect")
 _USUAL_PROBES = ("linear", "paper", "ladder")  # the job's own probe is linear, and reads one position
 _WORDING = ("aspect.question", "aspect.labels", "aspect.choices", "aspect.aliases")
+_DRAWN = ("seed", "data.per_class", "data.layouts", "diagram", "render")
 _OWN_IMAGES = ("data.manifest", "data.question", "data.test_share")
 
 
 def setting_texts(jobs: pd.DataFrame) -> pd.DataFrame:
     """The `jobs` frame as text, so that lists and missing values can be compared and shown."""
-    return jobs.astype(object).map(_text)
+    texts = [list(map(_text, row)) for row in jobs.to_numpy(object).tolist()]
+    return pd.DataFrame(texts, jobs.index, jobs.columns, dtype=object)
 
 
 def is_under(column: str, names: Iterable[str]) -> bool:
@@ -30,17 +34,20 @@ def is_under(column: str, names: Iterable[str]) -> bool:
 def chosen_settings(jobs: pd.DataFrame) -> pd.DataFrame:
     """By job, as text: the settings that set it apart beyond its model and aspect. The rest are missing.
 
-    A setting does not count where it merely follows from another choice, as a question does from its aspect.
+    A setting does not count where it merely follows from another choice, as a question does from its aspect. An
+    instrument's counts only between jobs that nothing else tells apart.
     """
-    texts = setting_texts(jobs).replace(MISSING, "null").set_index("job")
-    found = {}
-    for column in texts.columns:
-        if column not in _IN_TITLE and not is_incidental(column) and texts[column].nunique() > 1:
-            owners = [name for name in _owners(column) if name in texts]
-            found[column] = texts[column]
-            if owners:
-                found[column] = texts[column].where(texts.groupby(owners)[column].transform("nunique") > 1)
-    return pd.DataFrame(found, texts.index).dropna(axis="columns", how="all")
+    texts = setting_texts(jobs).set_index("job")
+    texts = texts.where(texts != MISSING, "null")
+    differs = texts.columns[(texts != texts.iloc[0]).any()]
+    varying = [name for name in differs if name not in _IN_TITLE and not is_incidental(name)]
+    others = [name for name in varying if not is_under(name, OF_INSTRUMENTS)]
+    found = texts[varying]
+    for column in varying:
+        given = _owners(column) if column in others else ["model", "aspect", *others]
+        if owners := [name for name in given if name in differs]:
+            found[column] = texts[column].where(texts.groupby(owners)[column].transform("nunique") > 1)
+    return found.dropna(axis="columns", how="all")
 
 
 def differing_settings(jobs: pd.DataFrame) -> list[tuple[str, ...]]:
@@ -48,9 +55,9 @@ def differing_settings(jobs: pd.DataFrame) -> list[tuple[str, ...]]:
     chosen = chosen_settings(jobs)
     found = [assignments(row) for _, row in chosen.iterrows()]
     names = list(zip(jobs["model"], jobs["aspect"], found, strict=True))
+    counts = Counter(names)
     return [
-        name[2] if names.count(name) == 1 else (*name[2], f"job={job}")
-        for name, job in zip(names, jobs["job"], strict=True)
+        name[2] if counts[name] == 1 else (*name[2], f"job={job}") for name, job in zip(names, jobs["job"], strict=True)
     ]
 
 
@@ -70,14 +77,16 @@ def spelt(settings: Iterable[str]) -> str:
     return printable(", ".join(short))
 
 
-def tags(settings: list[tuple[str, ...]], numbered: list[tuple[str, ...]]) -> list[str]:
-    """Settings in full if all are short; else less those that most groups share, or by their place in `numbered`."""
-    if all(len(spelt(own)) <= MAX_TAG for own in settings):
-        return list(map(spelt, settings))
+def unusual_settings(settings: list[tuple[str, ...]]) -> list[tuple[str, ...]]:
+    """Each job's settings, less those that most jobs share."""
     counts = Counter(setting for own in settings for setting in own)
-    unusual = [tuple(setting for setting in own if 2 * counts[setting] <= len(settings)) for own in settings]
-    numbered += sorted({own for own in unusual if len(spelt(own)) > MAX_TAG} - set(numbered))
-    return [f"settings {numbered.index(own) + 1}" if own in numbered else spelt(own) for own in unusual]
+    return [tuple(setting for setting in own if 2 * counts[setting] <= len(settings)) for own in settings]
+
+
+def tags(settings: list[tuple[str, ...]], numbered: list[tuple[str, ...]]) -> list[str]:
+    """Settings in full if they are short, or else by their place in `numbered`, which they join."""
+    numbered += sorted({own for own in settings if len(spelt(own)) > MAX_TAG} - set(numbered))
+    return [f"settings {numbered.index(own) + 1}" if own in numbered else spelt(own) for own in settings]
 
 
 def _owners(column: str) -> list[str]:
@@ -89,6 +98,8 @@ def _owners(column: str) -> list[str]:
         return ["aspect", "diagram.nodes", "diagram.edges", "diagram.targets", "render.palette", *_OWN_IMAGES]
     if column in _OWN_IMAGES:
         return ["aspect"]
+    if is_under(column, _DRAWN):
+        return ["data.manifest"]
     if group == "probe" and column != "probe.name":
         return ["probe.name"]
     return [group] if dot and group in ("model", "aspect", "layout") else []

@@ -69,10 +69,11 @@ def heat(fraction: float) -> str:
 
 
 def number(value: Any, decimals: int = 1, *, signed: bool = False) -> str:
-    """A number with a true minus sign, or a dash if it is missing. A signed one keeps its side of 0 when rounded."""
+    """A number with a true minus sign, or a dash if it is missing. If `signed`, only 0 itself has no sign."""
     if pd.isna(value):
         return MISSING
-    return f"{round(value, 9) + 0.0:{'+' if signed else 'z'}.{decimals}f}".replace("-", "−")
+    value = round(value, 9)
+    return f"{value:{'+' if signed and value else 'z'}.{decimals}f}".replace("-", "−")
 
 
 def bounds(low: Any, high: Any, decimals: int = 1, *, signed: bool = False) -> str:

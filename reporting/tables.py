@@ -63,7 +63,7 @@ def layout(table: Table) -> Layout:
     over: list[str] = list(columns.get_level_values(0)) if columns.nlevels > 1 else []
     kinds = [_kind([row[across] for row in rows]) for across in range(len(columns))]
     starts = {down for down in range(1, len(rows)) if rows[down][:1] != rows[down - 1][:1]}
-    in_blocks = kinds[:1] == ["text"] and len(starts) < len(rows) - 1
+    in_blocks = kinds[:1] == ["text"] and 3 * (len(starts) + 1) <= 2 * len(rows)  # one chance repeat makes no blocks
     if in_blocks:
         rows = [row if not down or down in starts else ["", *row[1:]] for down, row in enumerate(rows)]
     return Layout(

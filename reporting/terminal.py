@@ -7,9 +7,9 @@ from rich import box, console
 from rich.table import Table
 from rich.text import Text
 
-from .groups import Group, absent_text, split_groups
+from .groups import Group, absent_text, ladder_text, split_groups
 from .job import Row, records
-from .results import Results
+from .results import COLUMNS, Results
 from .style import HEADLINE_CONDITIONS, MISSING, NOT_APPLICABLE, count_text, estimate, percent, printable, verdict_text
 
 _PEAK = "Peak: the highest max_acc of any layer, so a little optimistic."
@@ -17,10 +17,12 @@ _PEAK = "Peak: the highest max_acc of any layer, so a little optimistic."
 
 def summary_table(results: Results) -> console.Group:
     """Return the verdicts and the answers' accuracies, with seeds pooled, in tables that fit 80 columns."""
-    groups = split_groups(results)
+    groups = split_groups(Results.of(**{name: getattr(results, name) for name in COLUMNS if "positions" not in name}))
     audited = [group for group in groups if not group.findings and any(len(job.results.audit) for job in group.jobs)]
     tables = _probes(groups), _answers(groups), _audits(audited)
-    return console.Group(*(table for table in tables if table.row_count))
+    usual = dict.fromkeys(setting for group in groups for setting in group.settings if setting not in group.unusual)
+    key = [Text(printable(f"Unless a job says otherwise: {', '.join(usual)}"), style="dim")] * bool(usual)
+    return console.Group(*(table for table in tables if table.row_count), *key)
 
 
 def _table(title: str, *headers: str) -> Table:
@@ -33,7 +35,7 @@ def _table(title: str, *headers: str) -> Table:
 
 def _name(group: Group) -> Text:
     seeds = [f"{len(group.jobs)} seeds"] * (len(group.jobs) > 1)
-    about = (Text(printable(part)) for part in (group.model, *group.settings, *seeds))
+    about = (Text(printable(part)) for part in (group.model, *group.unusual, *seeds))
     return Text("\n").join([Text(printable(group.aspect), style="bold"), *about])
 
 
@@ -46,7 +48,7 @@ def _probes(groups: Sequence[Group]) -> Table:
         ]
         levels = f"{percent(group.chance, '')}\n{percent(group.layers['floor'].max(), '')}"
         table.add_row(_name(group), levels, *map("\n".join, zip(*lines, strict=True)))
-    table.caption = Text(_PEAK + absent_text(groups), style="dim")
+    table.caption = Text(_PEAK + absent_text(groups) + ladder_text(groups), style="dim")
     return table
 
 

@@ -14,7 +14,7 @@ from ..marks import Series
 from ..panels import GREY
 from ..results import COLUMNS, Results
 from ..scores import Scores, floats, in_order, percents, whole_numbers
-from ..settings import differing_settings, is_under, setting_texts, spelt
+from ..settings import differing_settings, is_under, setting_texts, spelt, unusual_settings
 from ..sheet import TICK, Sheet, row_names, text_width
 from ..style import MISSING, aspect_name
 from ..tables import Cells, as_rows, tabulate
@@ -73,6 +73,7 @@ def _datasets(results: Results) -> pd.DataFrame:
     merged = pd.DataFrame(shared, columns=texts.columns).assign(job=firsts["job"], model="")
     settings = differing_settings(merged)
     firsts = firsts.assign(settings=list(map(", ".join, settings)), tag=list(map(spelt, settings)))
+    firsts["unusual"] = list(map(spelt, unusual_settings(settings)))
     keys = [(aspect_order(aspect), natural_order(tag)) for aspect, tag in firsts[["aspect", "tag"]].to_numpy()]
     return firsts.iloc[sorted(range(len(keys)), key=keys.__getitem__)]
 
@@ -81,7 +82,7 @@ def _draw(datasets: pd.DataFrame, shortcuts: pd.DataFrame) -> Figure:
     shortcuts = shortcuts.merge(datasets[["job", "floor"]].assign(row=range(len(datasets))), on="job")
     sheet, tests = Sheet(), in_order(shortcuts["test"], _TESTS)
     names, left = row_names(
-        [dotted(aspect_name(aspect), tag) for aspect, tag in datasets[["aspect", "tag"]].to_numpy()]
+        [dotted(aspect_name(aspect), tag) for aspect, tag in datasets[["aspect", "unusual"]].to_numpy()]
     )
     panels = sheet.row([_TESTS.get(t, t) for t in tests], height=marks.dot_rows_height(names, 0.36), left=left)
     marks.dot_axes(panels, names)
@@ -133,8 +134,9 @@ def _floors_table(datasets: pd.DataFrame) -> Table:
         as_rows(cells),
         name="audit-floors",
         title="Shortcut floors, class balance and duplicates",
-        caption="The floor is what the strongest shortcut scores across layouts, or chance if none leaks.",
-        data=datasets.drop(columns="tag"),
+        caption="The floor is what the strongest shortcut scores across layouts, or chance if none leaks. The "
+        "counts are of the job's own images. Shortcuts are scored on more, where more can be drawn.",
+        data=datasets.drop(columns=["tag", "unusual"]),
     )
 
 

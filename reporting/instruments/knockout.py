@@ -61,7 +61,7 @@ def _exhibits(group: Group) -> Iterator[Exhibit]:
         _cells(rows, scored),
         **group.naming("knockout-table", "Attention knockout by region"),
         caption="The drop in evidence, in logits, over all blocks and over the window where it is furthest from 0. "
-        f"A star marks a paired 95% interval that excludes 0.{about}",
+        f"A star marks a paired 95% interval that excludes 0, uncorrected for picking the window.{about}",
         data=rows,
     )
 

@@ -54,8 +54,9 @@ def _exhibits(group: Group) -> Iterator[Exhibit]:
     if rungs["max_acc"].notna().any():
         yield Plot(
             **group.naming("ladder-rungs", "Probe ladder"),
-            caption="Each rung's accuracy at its best position or place, simplest on the left, with 95% intervals. "
-            "Every rung but the pooled one can say ⊥, which counts as wrong, so uninformed it scores below chance."
+            caption="Each rung's accuracy at its best position or place, simplest on the left, with 95% intervals."
+            + " Every rung but the pooled one can say ⊥, which counts as wrong, so uninformed it scores below chance."
+            * (group.jobs[0].config["layout"] != "own")
             + seeds_text(rungs),
             draw=partial(_draw, rungs, "rung", _RUNGS),
         )
@@ -112,7 +113,7 @@ def _peaks(rows: pd.DataFrame) -> pd.DataFrame:
             scored = own[own["shuffled"] == shuffled].dropna(subset="max_acc")
             peak = verdicts(scored).iloc[0] if len(scored) else pd.Series()
             line |= {f"{prefix}{name}": peak.get(name, np.nan) for name in _PEAK}
-        found.append(line | {"seeds": own["seeds"].max(), "note": reasons(own)})
+        found.append(line | {"seeds": own["seeds"].max(), "note": reasons(own["note"])})
     orders = {"component": in_order(rows["component"], COMPONENTS), "rung": in_order(rows["rung"], _RUNGS)}
     peaks = pd.DataFrame(found).drop(columns=["control_chance", "control_floor", "control_images"])
     component, rung = (peaks[name].map({x: n for n, x in enumerate(order)}) for name, order in orders.items())
@@ -124,17 +125,17 @@ def _table(group: Group, rows: pd.DataFrame) -> Table:
     peaks = _peaks(rows)
     controls = peaks.filter(like="control_").rename(columns=lambda name: name.removeprefix("control_"))
     rungs = zip(labels(peaks["rung"], _RUNGS), labels(peaks["place"]), strict=True)
-    control_texts = zip(Scores.percent(controls, "max_acc").texts(), labels(controls["verdict"]), strict=True)
     cells: dict[str, list[str]] = {
         "Component": labels(peaks["component"], COMPONENTS),
         "Rung": [f"{rung}: {place}" if place else rung for rung, place in rungs],
         "Peak (%)": Scores.percent(peaks, "max_acc").texts(),
         "Peak layer": whole_numbers(peaks["peak_layer"]),
-        "Control (%)": [f"{text} {found}" if found == DECODABLE else text for text, found in control_texts],
         "Decodable": [
             NOT_APPLICABLE if pd.isna(row["max_acc"]) else verdict_text(row, yes="from layer", no="no")
             for row in records(peaks.astype({"first_layer": "Int16"}))
         ],
+        "Control (%)": Scores.percent(controls, "max_acc").texts(),
+        "Control decodable": ["yes" * (found == DECODABLE) for found in labels(controls["verdict"])],
         "Note": list(peaks["note"]),
     }
     return tabulate(
@@ -143,6 +144,8 @@ def _table(group: Group, rows: pd.DataFrame) -> Table:
         caption="Each rung and its shuffled-label control, each at its own best layer, with 95% intervals."
         + f" Chance is {percent(rows['chance'].max())} and the floor {percent(rows['floor'].max())}."
         * bool(rows["chance"].notna().any())
+        + " Where a control is decodable too, a probe has shown only what it scores above that control."
+        * bool(controls["verdict"].eq(DECODABLE).any())
         + " The places of the pooled rung have no verdict of their own." * bool(rows["place"].notna().any())
         + seeds_text(rows),
         data=peaks,

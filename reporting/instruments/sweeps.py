@@ -7,10 +7,8 @@ from dataclasses import dataclass
 import pandas as pd
 
 from ..groups import Group, dotted, gather, natural_order
-from ..settings import assignments, chosen_settings, is_under, spelt
+from ..settings import OF_INSTRUMENTS, assignments, chosen_settings, is_under, spelt
 from ..style import aspect_name
-
-_OF_OTHER_STAGES = ("twins", "knockout", "dose", "trace_dtype")  # they change no probe and no clean answer
 
 
 @dataclass(frozen=True)
@@ -45,8 +43,8 @@ def find_sweeps(groups: Sequence[Group]) -> Iterator[Sweep]:
     for own in gather(groups, lambda group: (group.model, group.aspect)).values():
         if len(own) < 2:
             continue
-        jobs = pd.DataFrame([group.jobs[0].config for group in own])
-        chosen = chosen_settings(jobs[[name for name in jobs if not is_under(str(name), ("seed", *_OF_OTHER_STAGES))]])
+        jobs = pd.DataFrame([group.jobs[0].own_config for group in own])
+        chosen = chosen_settings(jobs[[name for name in jobs if not is_under(str(name), ("seed", *OF_INSTRUMENTS))]])
         for key in chosen.columns:
             if len(points := _points(chosen, key)):
                 values, swept = _ordered(points["value"]), [group for group in own if group.id in set(points["group"])]

@@ -150,4 +150,4 @@ def _cells(sweep: Sweep, rows: pd.DataFrame) -> list[Cells]:
         own = rows[rows["measure"] == measure].set_index("group").reindex(points.index)
         cells[f"{_MEASURES.get(measure, measure)} (%)"] = Scores.percent(own, "accuracy").texts()
     cells |= {"Chance (%)": percents(points["chance"]), "Floor (%)": percents(points["floor"])}
-    return as_rows(cells | {"Note": [reasons(rows[rows["group"] == group]) for group in points.index]})
+    return as_rows(cells | {"Note": [reasons(rows["note"][rows["group"] == group]) for group in points.index]})

@@ -51,7 +51,8 @@ def _exhibits(group: Group) -> Iterator[Exhibit]:
         yield Plot(
             **group.naming("twins-map", "Twin patching by region and layer"),
             caption="The share of the twins' logit difference that is recovered by patching one region, at the "
-            f"projector (Proj.) or at one layer: 0% is no effect, and 100% is the twin's own answer.{counts}",
+            f"projector (Proj.) or at one layer: 0% is no effect, and 100% is the twin's own answer. A dot marks "
+            f"each cell whose 95% interval excludes 0, uncorrected for the number of cells.{counts}",
             draw=partial(_draw_map, rows),
         )
         yield Plot(

@@ -2,6 +2,7 @@
 
 const JOBS = {{ choices|tojson }};
 const FIELDS = ["model", "settings", "aspect", "seed"];
+const MAX_LINKS = 6;
 const chooser = document.getElementById("chooser");
 let chosen;
 
@@ -47,6 +48,19 @@ document.addEventListener("click", (event) => {
     openAnswers(job, condition, score);
   } else if (job) choose(Number(job));
 });
+
+// Where a chapter has nothing on the chosen job, it leads to the first few that it has.
+const varying = FIELDS.filter((field) => JOBS.some((job) => job[field] !== JOBS[0][field]));
+for (const chapter of document.querySelectorAll(".chapter")) {
+  const owners = new Set([...chapter.querySelectorAll("[data-jobs]")].flatMap(jobsOf));
+  const links = [...owners].slice(0, MAX_LINKS).map((job) => {
+    const link = element("a", { href: `#${chapter.id}`, textContent: varying.map((field) => JOBS[job][field]).join(" · ") });
+    link.dataset.job = job;
+    return link;
+  });
+  const parted = links.flatMap((link) => ["; ", link]).slice(1);
+  chapter.querySelector(".nothing span").append(...parted, owners.size > MAX_LINKS ? "; and more." : ".");
+}
 
 chooser.hidden = JOBS.length < 2;
 if (JOBS.length) choose({{ numbers.get(first, 0) }});

@@ -20,6 +20,10 @@ function element(tag, properties = {}, ...children) {
   return made;
 }
 
+function jobsOf(exhibit) {
+  return exhibit.dataset.jobs.trim().split(" ");
+}
+
 function belongs(exhibit, job) {
-  return exhibit.dataset.jobs.trim().split(" ").includes(String(job));
+  return jobsOf(exhibit).includes(String(job));
 }

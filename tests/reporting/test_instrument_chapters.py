@@ -114,9 +114,19 @@ def test_knows_draws_probe_answers_and_gaps():
     assert_series(gaps, "Calibrated answer", [-20, 28], across=True)
     assert_allclose([row_levels(levels, "Chance"), row_levels(levels, "Shortcut floor")], [[12.5, 50], [20, 55]])
     assert list(table_row(exhibit(found, "knows-table"), Aspect="Node color").values())[2:] == [
-        *("30.0 [28.0, 33.0]", "17", "“B”", "40.0 [38.0, 43.0]", "−10.0 [−12.0, −7.0]"),
+        *("30.0 [28.0, 33.0]", "yes", "17", "“B”", "40.0 [38.0, 43.0]", "−10.0 [−12.0, −7.0]"),
         *("50.0 [48.0, 53.0]", "−20.0 [−22.0, −17.0]", "12.5", "20.0", "1,000"),
     ]
+
+
+def test_a_gap_is_marked_where_the_probe_may_only_guess_or_use_a_shortcut():
+    probes = {"a": (0.9, 0.55), "b": (0.59, 0.68), "c": (0.3, 0.5), "d": (0.56, 0.55)}
+    found = results(*(job(made.knows(probe, 0.1, floor=floor), aspect=name) for name, (probe, floor) in probes.items()))
+    assert list(exhibit(found, "knows-table").cells["Above floor"]) == ["yes", "no", "no", "no"]
+    figure = exhibit(found, "knows-plot").draw()
+    parsed, *_ = (line for line in figure.axes[1].lines if line.get_markerfacecolor() == "white")
+    assert_allclose(parsed.get_xydata(), [[49, 1], [20, 2], [46, 3]])
+    assert "Probe not above floor" in legible_text(figure)
 
 
 def test_seeds_are_pooled_and_other_settings_are_not():
@@ -162,7 +172,7 @@ def test_ladder_draws_each_rung_beside_its_control():
         *("Linear", "MLP", "Pooled", "Pooled: edge middle", "Pooled: edge ends", "Pooled: both nodes", "Attention")
     ]
     rows = {rung: table_row(table, Component="Vision encoder", Rung=rung) for rung in table.cells["Rung"][:7]}
-    assert list(rows["Attention"].values())[2:-1] == [*("80.0 [78.0, 83.0]", "8", "48.0 [46.0, 51.0]", "from layer 6")]
+    assert list(rows["Attention"].values())[2:-1] == [*("80.0 [78.0, 83.0]", "8", "from layer 6", "48.0 [46.0, 51.0]")]
     assert rows["MLP"]["Decodable"] == "no" and "Chance is 50.0% and the floor 55.0%" in table.caption
     assert rows["Pooled: edge ends"]["Decodable"] == "–"
     assert table_row(table, Rung="Structural", Decodable="N/A")["Note"] == "no pair of nodes"
@@ -181,7 +191,7 @@ def test_ladder_flags_a_control_that_is_decodable():
     for row in rows["ladder"]:
         row["shuffled"] ^= row["rung"] == "attention"
     row = table_row(exhibit(results(job(rows)), "ladder-table"), Rung="Attention")
-    assert (row["Control (%)"], row["Decodable"]) == ("80.0 [78.0, 83.0] decodable", "no")
+    assert (row["Control (%)"], row["Control decodable"], row["Decodable"]) == ("80.0 [78.0, 83.0]", "yes", "no")
 
 
 @pytest.mark.parametrize("layers", [range(31), range(0, 31, 4)])

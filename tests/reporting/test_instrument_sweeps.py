@@ -92,6 +92,8 @@ def test_two_keys_give_a_line_for_each_value_of_the_other():
         ([{}, {"twins.pairs": 50}], []),
         ([{}, {"trace_dtype": "bfloat16"}], []),
         ([{}, {"batch_size": 4}], []),
+        ([{}, {"probe.name": "ladder", "probe.rungs.linear.name": "linear", "probe.rungs.mlp.hidden": 64}], []),
+        ([{}, {"probe.name": "ladder", "probe.rungs.linear.l2": 0.1}], ["probe.l2"]),
         ([{}, {"render.arrow_scale": 2, "twins.pairs": 50}], ["arrow_scale"]),
         ([{}, {"aspect.question": "Which way?"}], ["aspect.question"]),
         ([{}, {"render.arrow_scale": 2, "aspect.question": "Which way?"}], []),

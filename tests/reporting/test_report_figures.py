@@ -14,14 +14,19 @@ from synthetic_results import (
     make_job,
     no_results,
     too_small,
+    with_note,
 )
 
 from diagram_probe.reporting import answer_figures, layer_figures, map_figures
 from diagram_probe.reporting.answers import confusion, group_answers
-from diagram_probe.reporting.figures import summary_figure
 from diagram_probe.reporting.groups import split_groups
 from diagram_probe.reporting.overview import NOT_FOUND
+from diagram_probe.reporting.report import Report
 from diagram_probe.reporting.style import BASELINES, heat
+
+
+def summary_figure(results):
+    return Report(results).summary_figure()
 
 
 def drawn(maker, *jobs):
@@ -135,3 +140,12 @@ def test_confusion_counts_match_scikit_learn():
     expected = confusion_matrix(rows["label"], rows["parsed"].fillna("none"), labels=[*COLORS, "none"])[:-1]
     assert expected[:, -1].any()
     np.testing.assert_array_equal(confusion(group, group_answers(group))["patched"], expected)
+
+
+def test_patching_nothing_is_not_drawn_as_a_null_result():
+    real, empty, refused = (make_job(aspect, sizes={}) for aspect in "abc")
+    empty = replace(empty, vqa=empty.vqa.assign(patched_ratio=0.0))
+    refused = with_note(refused, "patched", "every position is a target", applicable=False)
+    (axes,) = drawn(answer_figures.effect_figure, real, empty, refused).axes
+    assert {text.get_text(): text.get_position()[1] for text in axes.texts} == {"nothing was patched": 1, "N/A": 2}
+    assert list(np.isnan(line(axes, "Clean − patched").get_xdata())) == [False, True, True]

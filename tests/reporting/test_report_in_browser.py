@@ -5,7 +5,7 @@ import pytest
 from playwright.sync_api import expect, sync_playwright
 from synthetic_results import cell_of_a, combine, hostile, make_job, own_images
 
-from diagram_probe.reporting.report import render_report
+from diagram_probe.reporting.report import Report
 from diagram_probe.reporting.style import heat
 
 NAMES = ("chromium", "chromium-browser", "google-chrome", "google-chrome-stable", "chrome")
@@ -22,7 +22,7 @@ SECOND_SEED = make_job(sizes=VISION, seed=1, signal=0.2)
 def opened(tmp_path_factory):
     file = tmp_path_factory.mktemp("report") / "report.html"
     jobs = RESULTS, SECOND_SEED, hostile(HOSTILE, sizes=VISION), own_images(sizes={})
-    file.write_text(render_report(combine(*jobs)), encoding="utf-8")
+    file.write_text(Report(combine(*jobs)).page(), encoding="utf-8")
     with sync_playwright() as playwright:
         browser = playwright.chromium.launch(executable_path=BROWSER)
         page = browser.new_page(viewport={"width": 1280, "height": 800}, offline=True)
@@ -145,6 +145,13 @@ def test_many_classes_and_many_answers_stay_usable(page):
     assert len(listed(page)) == 200
     page.click("dialog .more")
     assert len(listed(page)) == len(own_images(sizes={}).answers)
+
+
+def test_a_chapter_with_nothing_on_the_chosen_job_leads_to_one_that_it_has(page):
+    page.select_option("#chooser [name=settings]", index=1)
+    page.locator("#positions .nothing a").first.click()
+    expect(page.locator("#positions .nothing")).to_be_hidden()
+    expect(page.locator(".viewer:visible")).to_have_count(1)
     expect(page.locator("dialog .more")).to_be_hidden()
 
 

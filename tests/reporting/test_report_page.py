@@ -8,7 +8,7 @@ from synthetic_results import combine, make_job, no_results
 from diagram_probe.reporting.chapters import all_chapters, export_only
 from diagram_probe.reporting.exhibits import Table
 from diagram_probe.reporting.groups import split_groups
-from diagram_probe.reporting.report import render_report
+from diagram_probe.reporting.report import Report
 from diagram_probe.reporting.results import COLUMNS
 
 JOB = make_job(sizes={"vision": (3, 4), "lm_text": (3, None)}, baselines=["shuffled"])
@@ -38,8 +38,8 @@ def test_an_empty_frame_removes_only_its_own_part(frame, gone):
 
 
 def test_a_page_with_little_to_show_says_so():
-    assert "No finished jobs." in render_report(no_results())
-    page = render_report(replace(no_results(), jobs=JOB.jobs, answers=JOB.answers))
+    assert "No finished jobs." in Report(no_results()).page()
+    page = Report(replace(no_results(), jobs=JOB.jobs, answers=JOB.answers)).page()
     assert re.findall('<section class="chapter" id="(.*?)"', page) == ["answers", "jobs"]
 
 

@@ -34,6 +34,7 @@ def bounded(condition, name):
 
 def test_numbers_keep_their_sign_and_zero_has_none():
     assert [percent(x) for x in (-0.031, -0.0001, None)] == ["−3.1%", "0.0%", "–"]
+    assert [percent(x, "", signed=True) for x in (1e-5, 0, -1e-15, -1e-5)] == ["+0.0", "0.0", "0.0", "−0.0"]
 
 
 def test_verdicts_pool_seeds_and_nothing_else():
@@ -42,14 +43,14 @@ def test_verdicts_pool_seeds_and_nothing_else():
         probe_tables.verdict_table, make_job(), make_job(seed=1, signal=0.6), other, doubtful(), too_small()
     )
     assert table.cells[""][["Aspect", "Settings", "Seeds", "Floor"]].to_numpy().tolist() == [
+        ["Node color", "", "2", "20.0"],
         ["Node color", "per_class=10", "1", "20.0"],
-        ["Node color", "per_class=100", "2", "20.0"],
-        ["Edge color", "per_class=100", "1", "20.0"],
-        ["Edge style", "per_class=100", "1", "20.0"],
+        ["Edge color", "", "1", "20.0"],
+        ["Edge style", "", "1", "20.0"],
     ]
     vision = table.cells["Vision encoder"]
     assert list(vision["Decodable"]) == ["from layer 1", "from layer 1", "no", "not enough data"]
-    assert [text.split()[0] for text in vision["Peak (%)"]] == ["50.0", "70.0", "20.0", "80.0"]
+    assert [text.split()[0] for text in vision["Peak (%)"]] == ["70.0", "50.0", "20.0", "80.0"]
 
 
 def test_every_layer_shows_its_own_numbers():
@@ -139,3 +140,23 @@ def test_a_condition_that_does_not_apply_gives_its_reason():
     assert ours.cells["Parsed accuracy", "Control"][0] == ours.cells["Control − patched", "Parsed"][0] == "N/A"
     assert "Node color (patched): one less. Node color (control): too many." in ours.caption
     assert "Δ patched" not in theirs.cells["Here"]  # its images are not the clean run's
+
+
+@pytest.mark.parametrize(("layout", "said"), [("fixed", "beats chance"), ("random", "regions"), ("own", "boxes")])
+def test_the_caption_says_what_was_really_patched(layout, said):
+    ours, _ = made(answer_tables.intervention_tables, make_job(layout=layout, sizes={}))
+    assert re.findall("beats chance|regions|boxes", ours.caption) == [said]
+
+
+def test_the_patched_share_is_of_the_seeds_that_were_scored():
+    scored, refused = make_job(sizes={}), with_note(make_job(sizes={}, seed=1), "patched", "all", applicable=False)
+    refused = replace(refused, vqa=refused.vqa.assign(patched_ratio=1.0))
+    ours, _ = made(answer_tables.intervention_tables, scored, refused)
+    ratio = scored.vqa.set_index("condition").loc["patched", "patched_ratio"]
+    assert ours.cells["Positions", "patched"][0] == f"{100 * ratio:.1f} (1/2)"
+
+
+def test_a_ladders_verdict_is_said_to_be_its_first_rungs():
+    config = {"probe.name": "ladder", "probe.first_rung": "mlp", "probe.rungs.mlp.name": "mlp"}
+    (table,) = made(probe_tables.verdict_table, make_job(config=config))
+    assert "first rung alone (mlp)" in table.caption

@@ -74,6 +74,28 @@ def test_long_settings_still_tell_groups_apart():
     assert [group.tag for group in split_groups(combine(*jobs))] == ["", "settings 1", "settings 2", "", ""]
 
 
+def test_a_few_unusual_jobs_leave_the_others_untagged():
+    def job(aspect, probe, pairs):
+        return bare(aspect, config={"probe.name": probe, "twins.pairs": pairs})
+
+    study = [job(aspect, "linear", 100) for aspect in "abcd"]
+    groups = split_groups(combine(*study, job("a", "ladder", 48), job("b", "ladder", 60), job("b", "ladder", 70)))
+    assert [group.tag for group in groups] == [
+        *("", "probe=ladder", "", "probe=ladder, twins.pairs=60", "probe=ladder, twins.pairs=70", "", "")
+    ]
+
+
+def test_own_images_are_named_by_their_layout_and_their_seeds_kept_apart():
+    own = {"data.manifest": "birds.csv", "data.per_class": None, "diagram.nodes": None}
+    birds = [bare("birds", layout="own", seed=seed, config=own | {"variant": f"v{seed}"}) for seed in (0, 1)]
+    groups = split_groups(combine(bare(config={"diagram.nodes": 5}), *birds))
+    assert [group.settings for group in groups] == [
+        ("layout=fixed",),
+        ("layout=own", "seed=0"),
+        ("layout=own", "seed=1"),
+    ]
+
+
 def test_a_probe_that_is_not_the_usual_one_is_always_named():
     def tags(*configs):
         return [group.tag for group in split_groups(combine(*(bare(config=config) for config in configs)))]

@@ -49,3 +49,8 @@ def test_markup_and_escape_codes_stay_text():
 def test_an_audit_shows_its_floor_and_no_jobs_show_nothing():
     assert lines(printed(audit_only()), "in_degree") == ["in_degree 0 20.0 61.0 degrees yes 0"]
     assert not printed(no_results()).strip()
+
+
+def test_settings_that_most_jobs_share_are_given_once():
+    jobs = [make_job(aspect, sizes={}, config={"data.per_class": n}) for aspect, n in [("a", 40), ("b", 40), ("c", 9)]]
+    assert lines(printed(combine(*jobs)), "per_class")[1:] == ["Unless a job says otherwise: data.per_class=40"]

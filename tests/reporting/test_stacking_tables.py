@@ -1,0 +1,44 @@
+"""Stacked frames must be what plain pandas would give, and behave so."""
+
+import numpy as np
+import pandas as pd
+import pytest
+from pandas.testing import assert_frame_equal
+
+from diagram_probe.reporting.results import COLUMNS, ID_COLUMNS
+from diagram_probe.reporting.stacking import read_table, stacked
+
+
+@pytest.fixture
+def frames(tmp_path):
+    """Ours and the plain one, from tables on both sides of a block's length."""
+    rng, tables, plain = np.random.default_rng(0), [], []
+    for number, (rows, tokens) in enumerate([(40_000, [None]), (0, [None]), (7, ["A"]), (20_000, ["A", "B", None])]):
+        ids = {"job": f"j{number}", "model": "zmaa"[number], "aspect": "é", "layout": "fixed", "seed": number}
+        table = pd.DataFrame({"position": range(rows), "accuracy": rng.random(rows), "token": rng.choice(tokens, rows)})
+        table = table.assign(component="vision", row=1).astype({"token": "str", "row": "Int16"})
+        table.to_parquet(file := tmp_path / f"{number}.parquet", index=False)
+        tables.append((ids, read_table(file)))
+        plain.append(pd.read_parquet(file).assign(**ids))
+    columns = [*ID_COLUMNS, *COLUMNS["positions"]]
+    return stacked("positions", tables), pd.concat(plain, ignore_index=True).reindex(columns=columns)
+
+
+def edited(frame):
+    frame.loc[5, ["model", "component", "token"]] = "new"
+    return frame
+
+
+@pytest.mark.parametrize(
+    "use",
+    [
+        lambda f: f,
+        lambda f: f.query("model < 'n' and token == 'A'"),
+        lambda f: f.groupby(["model", "token"], dropna=False)[["accuracy"]].mean(),
+        lambda f: f.merge(pd.DataFrame({"job": ["j2", "j9"], "size": [1, 2]})),
+        lambda f: f.pivot(index="position", columns="job", values="accuracy"),
+        edited,
+    ],
+)
+def test_stacked_tables_equal_plain_pandas(frames, use):
+    assert_frame_equal(*map(use, frames))
