@@ -1,7 +1,7 @@
 """`probe=linear` beside `probe=paper` on one layer of each component of SmolVLM-256M, for node colour."""
 
 import argparse
-from time import perf_counter
+from time import process_time
 
 import torch
 from torch import Tensor
@@ -38,9 +38,9 @@ def main() -> None:
     )
     for component, layer in reversed(LAYERS.items()):
         for recipe in (LinearRecipe("linear", l2=None), PaperRecipe("paper", epochs=args.epochs, trials=3)):
-            start = perf_counter()
+            start = process_time()
             probe = recipe.fit(train[component], y, per_position=component == "lm_text", seed=0, device="cpu")
-            seconds = perf_counter() - start
+            seconds = process_time() - start
             subsets = zip(test[component].chunk(args.layouts), labels.chunk(args.layouts), strict=True)
             best = max_accuracy(
                 [
@@ -54,7 +54,7 @@ def main() -> None:
             found = best.cross_fitted
             print(
                 f"{component} {layer}, {recipe.name}: max_acc {found.value:.1%} ({found.low:.1%} to {found.high:.1%}), "
-                f"paper_max_acc {best.paper:.1%}, {seconds:.2f} s",
+                f"paper_max_acc {best.paper:.1%}, {seconds:.2f} s of CPU",
                 flush=True,
             )
 

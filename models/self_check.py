@@ -1,5 +1,7 @@
 """Quick checks, on the weights actually loaded, for the faults that would give plausible wrong figures."""
 
+from itertools import islice
+
 import numpy as np
 import torch
 from PIL import Image
@@ -33,6 +35,7 @@ def self_check(model: Vlm) -> None:
     patches, logits = _check_logits(model, prompt, image)
     _check_grid(model, prompt, image, patches)
     _check_patching(model, prompt, patches, logits)
+    _check_kernels(model, prompt, [image, image.rotate(180)])
 
 
 def check_question(model: Vlm, prompt: Prompt) -> None:
@@ -92,3 +95,11 @@ def _check_patching(model: Vlm, prompt: Prompt, patches: list[Tensor], logits: T
         patched = [*patches[:stream], states.mean(1, keepdim=True).expand_as(states), *patches[stream + 1 :]]
         if torch.equal(_answer_logits(model, prompt, patched), logits):
             raise SelfCheckError("patching", f"replacing every position of stream {stream} changes no logit")
+
+
+def _check_kernels(model: Vlm, prompt: Prompt, images: list[Image.Image]) -> None:
+    """One block only: in bfloat16, rounding would part the two further with each."""
+    passes = (model.extract(images, stock_kernels=stock).layers(prompt, ["vision"]) for stock in (False, True))
+    fast, stock = (next(islice(layers, 1, None)).states.float() for layers in passes)
+    if not (error := float((fast - stock).norm() / stock.norm())) <= TOLERANCE[model.adapter.network.dtype]:
+        raise SelfCheckError("fast kernels", f"vision layer 1 differs from the stock kernels' by {error:.1%}")

@@ -16,6 +16,7 @@ from .parts import TRACES
 
 LIBRARY_BYTES = 1.5 * GB  # Python, torch, and one batch's activations
 GPU_WORKING_BYTES = 1.5 * GB
+IMAGE_BYTES = 10_000  # an image's diagram, answers and rows in the tables
 TEXT_TOKENS = 80  # a generous prompt
 QUESTION_TOKENS = 20
 
@@ -71,10 +72,13 @@ def make_plan(job: Job, parts: Sequence[str], shapes: Adapter, *, on_gpu: bool, 
     if any(reader.rung.recipe.needs_control for reader in readers):  # a copy of the held-out tenth, and salience
         solver += train * (per_image * network.dtype.itemsize // 10 + 150 * patches)
 
+    # One layer's logits on a test set, or its scores. Both are float32 and copied a few times.
+    scoring = test * max(map(positions.__getitem__, components), default=0) * 8 * max(len(job.aspect.labels) + 1, 8)
+    bookkeeping = IMAGE_BYTES * (train + test * len(job.source.subsets)) + cells * test + scoring
     weights = sum(weight.numel() for weight in network.parameters()) * network.dtype.itemsize
     return Plan(
         weights=weights,
-        fixed=LIBRARY_BYTES + cells * test + probes + (0 if on_gpu else weights + solver * bool(components)),
+        fixed=LIBRARY_BYTES + bookkeeping + probes + (0 if on_gpu else weights + solver * bool(components)),
         states=max(train * per_image, test * (per_image + kept), tracing) * network.dtype.itemsize,
         results=probes + len(job.source.subsets) * (cells * (test + 20) + test * 2000),
         limit=limit,

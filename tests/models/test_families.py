@@ -219,6 +219,18 @@ def test_checks_fail_with_their_trap_put_back(loaded, trap, monkeypatch):
             self_check(pair.ours)
 
 
+def test_a_faulty_fast_kernel_fails_the_self_check(tiny, monkeypatch):
+    model = checks.dp.load_model(tiny("smolvlm"), dtype="float32")
+    stock = attention.sdpa_attention_forward
+
+    def mixing_images(module, query, key, value, *args, **options):
+        return stock(module, query, key, value.flip(0), *args, **options)
+
+    monkeypatch.setattr(attention, "sdpa_attention_forward", mixing_images)
+    with pytest.raises(SelfCheckError, match="fast kernels"):
+        self_check(model)
+
+
 @pytest.mark.parametrize("family", BUILDERS)
 def test_the_cpu_kernels_are_as_close_to_float32_as_the_stock_ones(loaded, tiny, family, monkeypatch):
     pair, _ = loaded(family)
