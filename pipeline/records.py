@@ -13,7 +13,7 @@ from ..errors import UsageError
 from ..models.components import COMPONENTS
 from ..reporting.job import Row
 from ..reporting.results import COLUMNS, Results
-from ..reporting.stacking import read_table, stacked
+from ..reporting.stacking import stacked
 from .console import warn
 from .files import ResultsFolder, parquet_bytes
 from .parts import BASELINES, PARTS, STAGES
@@ -73,15 +73,15 @@ def read_results(paths: Iterable[Path]) -> Results:
             jobs[record["job"]].setdefault(record["part"], (path.parent, record))
 
     rows: list[Row] = []
-    tables: dict[str, list[tuple[Row, pd.DataFrame]]] = defaultdict(list)
+    tables: dict[str, list[tuple[Row, Path]]] = defaultdict(list)
     for by_part in jobs.values():
         parts = [by_part[part] for part in PARTS if part in by_part]
         rows.append(_job_row([record for _, record in parts]))
         files = {name: where / f"{name}.parquet" for where, record in parts for name in record["tables"]}
         for name, file in files.items():
             if (kind := name.rpartition(".")[2]) in COLUMNS:
-                tables[kind].append((rows[-1], read_table(file)))
-    frames = {name: stacked(name, tables.pop(name)) for name in list(tables)}
+                tables[kind].append((rows[-1], file))
+    frames = {name: stacked(name, found) for name, found in tables.items()}
     return Results.of(**frames, **({"jobs": pd.DataFrame(rows)} if rows else {}))
 
 

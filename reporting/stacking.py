@@ -6,7 +6,9 @@ views of one short block. It takes no memory and, unlike a categorical, is an or
 
 from collections.abc import Sequence
 from functools import lru_cache
+from itertools import accumulate
 from pathlib import Path
+from typing import Any
 
 import numpy as np
 import pandas as pd
@@ -18,28 +20,39 @@ from .results import COLUMNS, ID_COLUMNS
 
 _BLOCK = 1 << 14  # rows
 _OFTEN_CONSTANT = ("baseline", "component", "token", "region")
+_POSITION_NUMBERS = {
+    **dict.fromkeys(("layer", "subset", "position"), "int64"),
+    **dict.fromkeys(("accuracy", "label_accuracy", "absent_rate"), "float64"),
+}
 
 
-def read_table(file: Path) -> pd.DataFrame:
-    """What `pandas.read_parquet` gives."""
+def stacked(name: str, files: Sequence[tuple[Row, Path]]) -> pd.DataFrame:
+    """The frame of this name, from files that each come with their job's row of `jobs`."""
+    sizes = [pq.read_metadata(file).num_rows for _, file in files]
+    # Filled file by file, since joining them afterwards would hold everything twice.
+    numbers = _POSITION_NUMBERS if name.endswith("positions") else {}
+    columns: dict[str, Any] = {column: np.empty(sum(sizes), kind) for column, kind in numbers.items()}
+    others = []
+    for (_, file), end in zip(files, accumulate(sizes), strict=True):
+        table = _read(file)
+        for column, values in columns.items():
+            values[end - len(table) : end] = table[column].to_numpy()
+        others.append(table.drop_columns(list(columns)).to_pandas(use_threads=False))
+    rest = pd.concat(others, ignore_index=True)
+    columns |= {column: rest.get(column, np.nan) for column in COLUMNS[name] if column not in columns}
+    for column in ID_COLUMNS:
+        ids = [job[column] for job, _ in files]
+        columns[column] = np.repeat(ids, sizes) if column == "seed" else pd.array(_repeated(ids, sizes), dtype="str")
+    return pd.DataFrame({column: columns[column] for column in (*ID_COLUMNS, *COLUMNS[name])}, copy=False)
+
+
+def _read(file: Path) -> pa.Table:
     with pq.ParquetFile(file) as stored:
         table = stored.read(use_threads=False)
     for place, name in enumerate(table.column_names):
         if len(table) > _BLOCK and name in _OFTEN_CONSTANT and len(values := table[name].unique()) == 1:
             table = table.set_column(place, name, _repeated(values.to_pylist(), [len(table)]))
-    frame: pd.DataFrame = table.to_pandas(use_threads=False)
-    return frame
-
-
-def stacked(name: str, tables: Sequence[tuple[Row, pd.DataFrame]]) -> pd.DataFrame:
-    """The frame of this name, from tables that each come with their job's row of `jobs`."""
-    frame = pd.concat([table for _, table in tables], ignore_index=True).reindex(columns=list(COLUMNS[name]))
-    sizes = [len(table) for _, table in tables]
-    for place, column in enumerate(ID_COLUMNS):
-        values = [job[column] for job, _ in tables]
-        spread = np.repeat(values, sizes) if column == "seed" else pd.array(_repeated(values, sizes), dtype="str")
-        frame.insert(place, column, pd.Series(spread, copy=False))
-    return frame
+    return table
 
 
 def _repeated(texts: Sequence[str | None], counts: Sequence[int]) -> pa.ChunkedArray:

@@ -6,7 +6,7 @@ import pytest
 from pandas.testing import assert_frame_equal
 
 from diagram_probe.reporting.results import COLUMNS, ID_COLUMNS
-from diagram_probe.reporting.stacking import read_table, stacked
+from diagram_probe.reporting.stacking import stacked
 
 
 @pytest.fixture
@@ -16,16 +16,17 @@ def frames(tmp_path):
     for number, (rows, tokens) in enumerate([(40_000, [None]), (0, [None]), (7, ["A"]), (20_000, ["A", "B", None])]):
         ids = {"job": f"j{number}", "model": "zmaa"[number], "aspect": "é", "layout": "fixed", "seed": number}
         table = pd.DataFrame({"position": range(rows), "accuracy": rng.random(rows), "token": rng.choice(tokens, rows)})
-        table = table.assign(component="vision", row=1).astype({"token": "str", "row": "Int16"})
+        table = table.assign(component="vision", row=1, layer=3, subset=number, label_accuracy=0.5, absent_rate=np.nan)
+        table = table.astype({"token": "str", "row": "Int16"})
         table.to_parquet(file := tmp_path / f"{number}.parquet", index=False)
-        tables.append((ids, read_table(file)))
+        tables.append((ids, file))
         plain.append(pd.read_parquet(file).assign(**ids))
     columns = [*ID_COLUMNS, *COLUMNS["positions"]]
     return stacked("positions", tables), pd.concat(plain, ignore_index=True).reindex(columns=columns)
 
 
 def edited(frame):
-    frame.loc[5, ["model", "component", "token"]] = "new"
+    frame.loc[5, ["model", "component", "token", "layer", "seed"]] = "new", "new", "new", 7, 7
     return frame
 
 
