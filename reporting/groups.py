@@ -168,7 +168,9 @@ def absent_text(groups: Iterable[Group]) -> str:
 def ladder_text(groups: Iterable[Group]) -> str:
     """A sentence for a caption, lest a ladder's own scores be taken for those of its strongest rung."""
     rungs = {job.probe for group in groups for job in group.jobs if job.config.get("probe.name") == "ladder"}
-    return f" With probe=ladder, these are of the first rung alone ({', '.join(sorted(rungs))})." * bool(rungs)
+    return f" With probe=ladder, the scores here are of its first rung alone ({', '.join(sorted(rungs))})." * bool(
+        rungs
+    )
 
 
 def aspect_order(aspect: str) -> tuple[int, str]:
@@ -197,7 +199,7 @@ def split_groups(results: Results) -> list[Group]:
             if not modelless and (probe := unusual_probe(members[name][0].config.get("probe.name"))):
                 own, rare = (found if probe in found else (probe, *found) for found in (own, rare))
                 tag = tag if spelt([probe]) in tag.split(", ") else ", ".join(filter(None, [spelt([probe]), tag]))
-            pooled = {key: frame.take(rows[key].get(name, [])) for key, frame in frames.items()}
+            pooled = {key: frame.take(np.asarray(rows[key].get(name, []), int)) for key, frame in frames.items()}
             groups.append(Group(jobs=members[name], settings=own, unusual=rare, tag=tag, **pooled))
     return sorted(groups, key=lambda g: (g.model == NO_MODEL, g.model, aspect_order(g.aspect), natural_order(g.tag)))
 

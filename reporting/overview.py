@@ -49,7 +49,6 @@ def overview(groups: Sequence[Group]) -> Iterator[Plot]:
             "layer."
             + " Hatched rows have too few images for a verdict." * (NOT_ENOUGH_DATA in _verdicts(probed))
             + " Below are the accuracies themselves, with 95% intervals." * _has_room_for_curves(probed)
-            + ladder_text(probed)
             + seeds_text(pd.concat(group.layers for group in probed)),
             draw=partial(_draw, probed),
         )
@@ -99,7 +98,7 @@ def _draw(groups: Sequence[Group]) -> Figure:
                 strips[len(strips) // 2].set_xlabel("Layer", size=TICK, labelpad=1)
         sheet.top += height + AXIS_ROOM - 0.08
     _add_keys(sheet, groups, left)
-    return sheet.finish()
+    return sheet.finish(ladder_text(groups).strip().splitlines())  # summary.png has no caption
 
 
 def _draw_strips(axes: Axes, rows: Sequence[Group | None], component: str, width: float) -> None:

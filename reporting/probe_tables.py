@@ -185,7 +185,7 @@ def settings_table(groups: Sequence[Group]) -> Iterator[Table]:
         {
             "Shown as": tag or NO_TAG,
             "Models": ", ".join(dict.fromkeys(group.model for group in own)),
-            "Settings": printable("; ".join(settings)),
+            "In full": printable("; ".join(settings)),
         }
         for (tag, settings), own in sorted(kinds.items(), key=lambda kind: natural_order(kind[0][0]))
     ]

@@ -1,6 +1,7 @@
 """The HTML report: one page that needs no network."""
 
 import re
+from collections.abc import Callable
 from dataclasses import replace
 from functools import cache
 from urllib.parse import quote
@@ -30,7 +31,7 @@ class Report:
     def __init__(self, results: Results) -> None:
         self._groups, self._steps = split_groups(results), rounding_steps(results)
         self._chapters = list(all_chapters(results, self._groups))
-        self._draw_first = lambda: Sheet().finish(["No results to draw."])
+        self._draw_first: Callable[[], Figure] = lambda: Sheet().finish(["No results to draw."])
         for shown, place in ((c.exhibits, place) for c in self._chapters for place in range(len(c.exhibits))):
             if isinstance(plot := shown[place], Plot):
                 self._draw_first = cache(plot.draw)

@@ -1,6 +1,7 @@
 """Knows but does not say: the best text probe beside the model's own answers."""
 
 from collections.abc import Iterator, Sequence
+from dataclasses import replace
 from functools import partial
 
 import numpy as np
@@ -76,8 +77,8 @@ def _draw(rows: pd.DataFrame, names: Sequence[str]) -> Figure:
     unproven = _unproven(rows)
     for answer, scores in differences.items():
         marks.draw_dots(gaps, y + lanes[answer], scores, _SERIES[answer])
-        hollow = _SERIES[answer].style | {"label": "", "mfc": "white", "markeredgewidth": 0.7, "linestyle": "none"}
-        gaps.plot(scores.value[unproven], y[unproven] + lanes[answer], **hollow)
+        hollow = replace(_SERIES[answer], label="").style
+        gaps.plot(scores.value[unproven], y[unproven] + lanes[answer], mfc="white", mew=0.7, ls="none", **hollow)
     if unproven.any():
         gaps.plot([], [], "o", color=GREY, mfc="white", markersize=3.5, label="Probe not above floor")
     gaps.axvline(0, color=GREY, linewidth=0.8, label="No gap")

@@ -50,7 +50,7 @@ document.addEventListener("click", (event) => {
 });
 
 // Where a chapter has nothing on the chosen job, it leads to the first few that it has.
-const varying = FIELDS.filter((field) => JOBS.some((job) => job[field] !== JOBS[0][field]));
+const varying = ["aspect", "model", "settings", "seed"].filter((field) => JOBS.some((job) => job[field] !== JOBS[0][field]));
 for (const chapter of document.querySelectorAll(".chapter")) {
   const owners = new Set([...chapter.querySelectorAll("[data-jobs]")].flatMap(jobsOf));
   const links = [...owners].slice(0, MAX_LINKS).map((job) => {
