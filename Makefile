@@ -5,7 +5,7 @@ BIN := .venv/bin
 READY := .venv/.installed
 BENCH_READY := .venv/.bench-installed
 
-.PHONY: demo test test-slurm test-widths lint format bench bench-gpu
+.PHONY: demo test test-slurm test-widths lint format bench bench-features bench-gpu
 
 demo: $(READY)
 	$(BIN)/python launch.py +experiment=demo
@@ -35,6 +35,9 @@ format: $(READY)
 # ARGS picks rows and sizes, as in `make bench ARGS="states --images 8"`. `ARGS=--help` lists them.
 bench: $(BENCH_READY)
 	$(BIN)/python -m benchmarks.run $(ARGS)
+
+bench-features: $(READY)
+	$(BIN)/python -m benchmarks.features $(ARGS)
 
 bench-gpu: $(READY)
 	$(BIN)/python -m benchmarks.gpu $(ARGS)

@@ -6,7 +6,7 @@ from importlib.util import find_spec
 import pytest
 import torch
 
-from diagram_probe.benchmarks import architectures, conditions, end_to_end, gpu, run
+from diagram_probe.benchmarks import architectures, conditions, end_to_end, features, gpu, processes, run
 from diagram_probe.benchmarks.bench import Bench, Settings
 from diagram_probe.data_gen import Question
 
@@ -69,6 +69,22 @@ def test_the_command_prints_its_table_and_fails_if_outputs_differ(bench, monkeyp
     assert "ok: clean" in printed and "FAILED: patched" in printed and "11 aspects × 2 splits" in printed
     answers, drawing = printed.splitlines()[-2:]
     assert answers.endswith("DIFFER") and drawing.startswith("Sampling and drawing")
+
+
+def test_the_features_are_timed_at_two_sizes(tiny, capsys):
+    toy = [f"model.checkpoint={tiny('smolvlm')}", "dtype=float32", "prompt.max_new_tokens=1", "wandb.mode=disabled"]
+    features.main(["export_data", "--scale=0.03", *(f"--set={setting}" for setting in toy)])
+    header, small, large = capsys.readouterr().out.splitlines()
+    assert header.startswith("Work") and "112 images" in small and "168 images" in large
+
+
+def test_a_commands_memory_is_its_peak_without_mapped_files(tmp_path):
+    (tmp_path / "file").write_bytes(bytes(10**8))
+    mapped = "import mmap, sys; file = open(sys.argv[1], 'r+b'); kept = mmap.mmap(file.fileno(), 0); kept[::4096]"
+    script = f"{mapped}; held = b'x' * 10**8; import time; time.sleep(0.5); del held; time.sleep(0.1)"
+    assert 1e8 < processes.run_python(["-c", script, str(tmp_path / "file")]).memory < 1.5e8
+    with pytest.raises(SystemExit, match=r"status 1:\s+the reason"):
+        processes.run_python(["-c", "raise SystemExit('the reason')"])
 
 
 def test_the_gpu_benchmark_runs_on_toy_models(capsys):
