@@ -18,8 +18,8 @@ from diagram_probe.pipeline.console import console
 from diagram_probe.pipeline.memory import GB
 
 from .measuring import timed
+from .paper_results import store_paper_jobs
 from .processes import Usage, run_python
-from .report_size import store_paper_jobs
 
 LAUNCH = ["-m", "diagram_probe.launch"]
 LINE = "{:<34}{:<22}{:>10}{:>10}{:>10}"

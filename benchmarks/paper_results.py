@@ -1,24 +1,18 @@
-"""What a user waits for after the paper's 44 jobs: reading their results, and writing the report and its summary.
+"""Made-up results with the rows and files of the paper's 44 jobs, for timing what reads them.
 
-The results are made up, but have the rows and files of real ones: each model's depths and grids, five layouts, and 100
-images of each class. They are stored one job at a time, so the process's peak memory is the report's.
+They have each model's depths and grids, five layouts, and 100 images of each class.
 """
 
-import argparse
 import runpy
-import shutil
 from collections import defaultdict
 from itertools import product
 from pathlib import Path
-from tempfile import TemporaryDirectory
-from time import process_time
 
 import pandas as pd
 
 from diagram_probe.pipeline.files import ResultsFolder
 from diagram_probe.pipeline.parts import PART_CONDITIONS
 from diagram_probe.pipeline.records import save_part
-from diagram_probe.pipeline.report_files import write_report
 from diagram_probe.reporting.pooling import MAIN_SERIES
 from diagram_probe.reporting.results import ID_COLUMNS, Results
 
@@ -53,35 +47,17 @@ def store(folder: ResultsFolder, job: Results, small_parts: Parts) -> None:
         save_part(folder, row["job"], part, named | {"examples": examples}, record)
 
 
-def store_paper_jobs(root: str | Path, count: int, *, baselines: bool = False) -> None:
+def store_paper_jobs(root: str | Path, count: int) -> None:
     """Store `count` jobs in a results folder: one model's 11 aspects after another's, up to the paper's 44."""
     synthetic, instruments = (runpy.run_path(str(TESTS / f"{name}_results.py")) for name in ("synthetic", "instrument"))
     jobs = list(product(synthetic["PAPER_MODELS"], synthetic["PAPER_ASPECTS"]))
     if count > len(jobs):
         raise ValueError(f"the paper has {len(jobs)} jobs, got {count}")
     for model, aspect in jobs[:count]:
-        job = synthetic["paper_job"](model, aspect, baselines=baselines)
+        job = synthetic["paper_job"](model, aspect)
         levels = job.layers[["chance", "floor"]].iloc[0].to_dict()
         small = {
             part: {name: pd.DataFrame(rows) for name, rows in instruments[part](**levels).items()}
             for part in ("audit", "knows")
         }
         store(ResultsFolder(root), job, small)
-
-
-def main() -> None:
-    parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("--baselines", action="store_true", help="add every baseline, and the maps without ⊥")
-    parser.add_argument("--page", type=Path, help="keep the page here")
-    args = parser.parse_args()
-    with TemporaryDirectory() as root:
-        store_paper_jobs(root, 44, baselines=args.baselines)
-        start = process_time()
-        page = write_report(ResultsFolder(root), force=True)
-        print(f"44 jobs: {process_time() - start:.1f} s of CPU, a page of {page.stat().st_size / 1e6:.1f} MB")
-        if args.page:
-            shutil.copy(page, args.page)
-
-
-if __name__ == "__main__":
-    main()
