@@ -1,6 +1,7 @@
 """Splitting images into batches that fit."""
 
 from collections.abc import Callable, Collection, Iterator
+from contextlib import AbstractContextManager, nullcontext
 from typing import TypeVar
 
 import torch
@@ -26,8 +27,14 @@ class Batcher:
         smallest: For each kind of work, the smallest size that its batches have been given.
     """
 
-    def __init__(self, gpus: Collection[torch.device], batch_size: int | None = None) -> None:
-        self.gpus, self.batch_size = gpus, batch_size
+    def __init__(
+        self,
+        gpus: Collection[torch.device],
+        batch_size: int | None = None,
+        kernels: Callable[[], AbstractContextManager[object]] = nullcontext,
+    ) -> None:
+        """Every batch runs inside `kernels()`."""
+        self.gpus, self.batch_size, self._kernels = gpus, batch_size, kernels
         self.smallest: dict[str, int] = {}
         self._ceiling: int | None = None
 
@@ -49,7 +56,7 @@ class Batcher:
             size = self.size(load)  # anew for each batch, since the caller may have taken memory for its results
             rows = slice(start, min(start + size, images))
             try:
-                with torch.no_grad():
+                with torch.no_grad(), self._kernels():
                     output = work(rows)
             except torch.OutOfMemoryError:
                 if rows.stop - start == 1:

@@ -1,6 +1,7 @@
 """A loaded vision-language model."""
 
 from collections.abc import Callable, Collection, Iterator, Sequence
+from functools import partial
 from typing import Any
 
 import torch
@@ -13,6 +14,7 @@ from .answering import Replies, reply
 from .batching import Batcher
 from .components import COMPONENTS
 from .extractor import Extraction
+from .float32_linear import fast_linear
 from .gpu_memory import allocate_on_gpu
 from .loads import answer_load
 from .prompts import Prompt, build_prompt
@@ -32,7 +34,9 @@ class Vlm:
     def __init__(self, adapter: Adapter, processor: Any, *, batch_size: int | None = None) -> None:
         adapter.configure(processor)
         self.adapter, self.processor = adapter, processor
-        self.batcher = Batcher({weight.device for weight in adapter.network.parameters() if weight.is_cuda}, batch_size)
+        network = adapter.network
+        gpus = {weight.device for weight in network.parameters() if weight.is_cuda}
+        self.batcher = Batcher(gpus, batch_size, partial(fast_linear, network.device, network.dtype))
 
     @property
     def image_size(self) -> tuple[int, int]:

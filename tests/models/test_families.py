@@ -5,7 +5,7 @@ import pytest
 import torch
 from random_models import BUILDERS
 
-from diagram_probe.models import attention, fused_mlp, prompts
+from diagram_probe.models import attention, float32_linear, fused_mlp, prompts
 from diagram_probe.models.adapter import Adapter
 from diagram_probe.models.families.gemma3 import Gemma3
 from diagram_probe.models.families.llava import Llava
@@ -217,6 +217,16 @@ def test_checks_fail_with_their_trap_put_back(loaded, trap, monkeypatch):
     if failed_self_check:
         with pytest.raises(SelfCheckError, match=failed_self_check):
             self_check(pair.ours)
+
+
+@pytest.mark.parametrize("shape", [(16,), (0, 16), (3, 16), (2, 3, 4, 16)])
+def test_the_float32_kernel_equals_the_stock_one_whatever_the_strides(shape):
+    generator = torch.Generator().manual_seed(0)
+    x, weight, bias = (torch.randn(size, generator=generator)[..., ::2] for size in (shape, (5, 16), (10,)))
+    for arguments in ((x, weight), (x, weight, bias), (x.contiguous(), weight.T.contiguous().T, bias)):
+        with float32_linear.fast_linear(torch.device("cpu"), torch.float32):
+            found = torch.nn.functional.linear(*arguments)
+        torch.testing.assert_close(found, torch.nn.functional.linear(*arguments))
 
 
 def test_a_faulty_fast_kernel_fails_the_self_check(tiny, monkeypatch):
