@@ -14,7 +14,7 @@ from .user_code import user_code
 # Raise it with any change to the numbers that extraction, probes, answers or interventions give.
 METHOD_VERSION = 2
 # Raise this one instead if only parsing, statistics or the audit change: tables are then rebuilt without a model.
-TABLES_VERSION = 2
+TABLES_VERSION = 3
 
 
 def _digest(*parts: object) -> str:

@@ -7,7 +7,7 @@ import numpy as np
 from jaxtyping import Float, Int, UInt8
 from scipy.special import ndtri
 
-from .intervals import UPPER_TAIL
+from .intervals import UPPER_TAIL, wilson
 
 ALPHA = 0.05
 PERMUTATIONS = 999
@@ -75,6 +75,9 @@ def judge(evidence: Evidence) -> tuple[Float[np.ndarray, " layers"], list[str]]:
     luckiest = evidence.draws.max(0)
     p_values = (1 + (luckiest >= evidence.statistic[:, None] - 1e-12).sum(1)) / (1 + len(luckiest))
     decodable = (p_values <= ALPHA) & (evidence.max_acc > evidence.chance)
+    # Saying ⊥ lowers the shuffles' scores, and with them the bar: a probe can then be significant at chance accuracy.
+    best_low = [wilson(min(best, 1.0), evidence.test_images).low for best in evidence.statistic]
+    decodable &= np.maximum(evidence.ci_low, best_low) > evidence.chance
     if evidence.floor > evidence.chance:
         # A probe that has learnt only the shortcut is significant, and lands above the floor half the time.
         widening = ndtri(1 - ALPHA / layers) / ndtri(UPPER_TAIL)

@@ -45,8 +45,8 @@ def overview(groups: Sequence[Group]) -> Iterator[Plot]:
             title="Where each aspect can be decoded",
             caption="Each cell is one layer. Colour is how far the best position's accuracy (max_acc) has gone from "
             "the aspect's shortcut floor, at 0, to perfect accuracy, at 100. Grey layers are not decodable: they fail "
-            "the permutation test or do not clear the floor. The black mark and its number give the first decodable "
-            "layer."
+            "the permutation test or do not clear chance and the floor. The black mark and its number give the "
+            "first decodable layer."
             + " Hatched rows have too few images for a verdict." * (NOT_ENOUGH_DATA in _verdicts(probed))
             + " Below are the accuracies themselves, with 95% intervals." * _has_room_for_curves(probed)
             + seeds_text(pd.concat(group.layers for group in probed)),

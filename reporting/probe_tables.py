@@ -60,7 +60,7 @@ def verdict_table(groups: Sequence[Group]) -> Iterator[Table]:
         name="verdicts",
         title="Verdicts",
         caption=f"A layer is decodable if it passes a permutation test over all layers and positions (p ≤ {ALPHA}) and "
-        "is above both chance and the shortcut floor. Later layers may lose it again. A verdict needs "
+        "is clearly above both chance and the shortcut floor. Later layers may lose it again. A verdict needs "
         f"{MIN_PER_CLASS} images of each class and {MIN_TEST_IMAGES} test images. The peak is the highest max_acc of "
         f"any layer, so it is a little optimistic, which its 95% interval does not allow for."
         f"{ladder_text(probed)}{seeds_caption(probed)}",

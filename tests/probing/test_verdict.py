@@ -76,10 +76,13 @@ def test_a_probe_that_has_learnt_only_the_shortcut_is_not_decodable(monkeypatch)
     assert fires(0.85)
 
 
-def test_a_significant_probe_that_mostly_says_absent_is_not_above_chance():
+@pytest.mark.parametrize("right", [60, 104, 112, 116, 130])
+def test_a_significant_probe_that_often_says_absent_must_be_clearly_above_chance(right, monkeypatch):
+    monkeypatch.setattr(bootstrap, "RESAMPLES", 2000)
     labels = np.arange(200) % 2
-    p_values, verdicts = judge(evidence_of(np.where(np.arange(200) < 60, labels, 2)[None, :, None], labels)[1])
-    assert p_values[0] <= ALPHA and verdicts != [DECODABLE]
+    p_values, verdicts = judge(evidence_of(np.where(np.arange(200) < right, labels, 2)[None, :, None], labels)[1])
+    clearly = stats.binomtest(right, 200).proportion_ci(method="wilson").low > 0.5
+    assert p_values[0] <= ALPHA and (verdicts == [DECODABLE]) == clearly
 
 
 @pytest.mark.parametrize(
