@@ -67,13 +67,13 @@ def test_an_array_that_is_rejoined_and_requeued_equals_a_local_run(small_job, tm
 
 def test_a_cancelled_job_is_reported_and_stops_no_other(small_job, tmp_path):
     plain = ["hydra/launcher=submitit_slurm", "hydra.launcher.mem_gb=4", "hydra.launcher.cpus_per_task=1"]
-    settings = [*plain, *small_job(tmp_path, "seed=0,1")]
+    settings = [*plain, *small_job(tmp_path, "seed=0,1", "hydra.launcher.array_parallelism=1")]
     sweep, ids = submit(*settings, cwd=tmp_path)
-    subprocess.run(["scancel", ids[0]], check=True)
+    subprocess.run(["scancel", ids[1]], check=True)  # still waiting: a running job may outlast the signal
     errors = sweep.communicate(timeout=300)[1]
     assert sweep.returncode == 1
-    assert "1 of 2 jobs failed" in errors and "seed=0: was cancelled" in errors
-    assert dp.load_results(tmp_path).jobs["seed"].tolist() == [1]
+    assert "1 of 2 jobs failed" in errors and "seed=1: was cancelled" in errors
+    assert dp.load_results(tmp_path).jobs["seed"].tolist() == [0]
 
     assert launch("-m", *settings, cwd=tmp_path).returncode == 0  # the cancelled job is submitted afresh
     assert sorted(dp.load_results(tmp_path).jobs["seed"]) == [0, 1]
