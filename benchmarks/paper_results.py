@@ -25,9 +25,9 @@ Parts = dict[str, dict[str, pd.DataFrame]]
 def split_parts(job: Results) -> Parts:
     """A job's probes and answers, divided into the tables that the pipeline stores."""
     parts: Parts = defaultdict(dict)
-    for name in ("layers", "positions", "baselines", "baseline_positions", "nulls", "vqa", "answers"):
+    for name in ("layers", "positions", "nulls", "vqa", "answers"):
         frame = getattr(job, name).drop(columns=list(ID_COLUMNS))
-        keys = [key for key in ("baseline", "series", "component", "condition") if key in frame]
+        keys = [key for key in ("series", "component", "condition") if key in frame]
         owned = defaultdict(list)
         for key, rows in frame.groupby(keys):
             owned[PART_OF.get(key[0]) or "-".join(key).removeprefix(f"{MAIN_SERIES}-")].append(rows)

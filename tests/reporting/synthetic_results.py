@@ -332,14 +332,14 @@ def noisy_positions(rng, component, side, curve, examples, images):
     )
 
 
-def paper_job(model, aspect, *, seed=0, baselines=False):
+def paper_job(model, aspect, *, seed=0):
     """A job with the rows of one at the paper's size. Its numbers are made up."""
     rng = np.random.default_rng([seed, *f"{model}{aspect}".encode()])
     (checkpoint, size, sizes), (floor, in_image, in_text) = PAPER_MODELS[model], PAPER_ASPECTS[aspect]
     examples, labels = real_examples(aspect, size)
     chance, images, skill = 1 / len(labels), 100 * len(labels), rng.uniform(0.6, 1)
 
-    rows = {"layers": [], "baselines": [], "positions": [], "baseline_positions": []}
+    rows, positions = {"layers": []}, []
     for component, (depth, side) in sizes.items():
         x = np.linspace(0, 1, depth)
         rise = {"vision": 1 / (1 + np.exp(10 * (0.4 - x))), "lm_image": 1 - 0.3 * x}.get(
@@ -347,33 +347,20 @@ def paper_job(model, aspect, *, seed=0, baselines=False):
         )
         top = floor + (1 - floor) * skill * (in_image if side else in_text) - 0.02
         true = np.clip(top * rise ** (1 if component != "lm_image" else 0.4) + rng.normal(0, 0.01, depth), 0, 1)
-        curves = {"": true}
-        if baselines:
-            curves |= {"shuffled": np.minimum(true, 0.8 * chance), "random_weights": np.minimum(0.6 * true, floor)}
-            curves |= {"no_absent": np.minimum(1, 0.6 * true + 0.4)} | (
-                {"pixels": np.array([chance / 2])} if side else {}
-            )
-        for name, curve in curves.items():
-            for layer, peak in enumerate(curve):
-                row = layer_row(component, layer, peak, 5) | {"chance": chance, "floor": floor, "images": 5 * images}
-                row |= {
-                    "ci_low": max(0, peak - 0.015),
-                    "ci_high": min(1, peak + 0.015),
-                    "paper_max_acc": min(1, peak + 0.01),
-                }
-                row |= judged(row["ci_low"], floor)
-                rows["baselines" if name else "layers"].append(row | ({"baseline": name} if name else {}))
-            if name in ("", "no_absent"):
-                table = noisy_positions(rng, component, side, curve, examples, images)
-                rows["baseline_positions" if name else "positions"].append(
-                    table.assign(baseline=name, absent_rate=0.0) if name else table
-                )
-    rows["nulls"] = null_rows(rows["layers"] + rows["baselines"])
-    rows |= {name: pd.concat(rows[name]) for name in ("positions", "baseline_positions") if rows[name]}
+        for layer, peak in enumerate(true):
+            row = layer_row(component, layer, peak, 5) | {"chance": chance, "floor": floor, "images": 5 * images}
+            row |= {
+                "ci_low": max(0, peak - 0.015),
+                "ci_high": min(1, peak + 0.015),
+                "paper_max_acc": min(1, peak + 0.01),
+            }
+            rows["layers"].append(row | judged(row["ci_low"], floor))
+        positions.append(noisy_positions(rng, component, side, true, examples, images))
+    rows |= {"nulls": null_rows(rows["layers"]), "positions": pd.concat(positions)}
 
     clean = chance + (1 - chance) * skill * in_text
     levels = {"clean": clean, "patched": clean - (clean - chance) * in_image, "control": clean - 0.02}
-    levels |= {"paper_control": clean - 0.04} | ({"blank": chance} if baselines else {})
+    levels |= {"paper_control": clean - 0.04}
     subset, image = (axis.ravel() for axis in np.indices((5, images)))
     true = np.array(labels)[image % len(labels)]
     rows["vqa"], answers = [], []
