@@ -27,7 +27,8 @@ def keep_states(monkeypatch, *on_gpu):
     monkeypatch.setattr(memory, "allocate_on_gpu", lambda *request: allocate(*request) if next(turns) else None)
 
 
-@pytest.mark.parametrize(("family", "states_on_gpu"), [("qwen3", True), ("gemma3", False)])
+@pytest.mark.parametrize("states_on_gpu", [True, False])
+@pytest.mark.parametrize("family", ["smolvlm", "qwen3", "qwen2_5", "llava", "gemma3"])
 def test_a_job_agrees_with_the_cpu(small_job, tmp_path, monkeypatch, family, states_on_gpu):
     def run(device):
         return dp.run(small_job(tmp_path / device, f"device={device}", "layout=random", *SMALL, family=family))
