@@ -5,7 +5,7 @@ BIN := .venv/bin
 READY := .venv/.installed
 BENCH_READY := .venv/.bench-installed
 
-.PHONY: demo test test-slurm test-widths lint format bench bench-features bench-gpu
+.PHONY: demo test test-slurm test-widths validity lint format bench bench-features bench-gpu
 
 demo: $(READY)
 	$(BIN)/python launch.py +experiment=demo
@@ -20,6 +20,10 @@ test-slurm: $(READY)
 # The paper's four models at their true widths: about 8 GB of memory.
 test-widths: $(READY)
 	$(BIN)/pytest -m widths -s
+
+# How often the verdicts are right on planted models. `ARGS=--help` lists the options.
+validity: $(READY)
+	$(BIN)/python -m benchmarks.validity.run $(ARGS)
 
 # mypy cannot check a package whose folder has another name, so the root is linked under its own.
 lint: $(READY)

@@ -19,13 +19,15 @@ import torch
 import diagram_probe as dp
 from diagram_probe.data_gen import Question
 from diagram_probe.errors import UsageError
-from diagram_probe.interventions.controls import CONDITIONS
 from diagram_probe.models.components import COMPONENTS
 from diagram_probe.models.machine import choose_device, choose_dtype, keep_freed_memory
 from diagram_probe.pipeline.config import load_aspect
 from diagram_probe.pipeline.engine import Pictures
 from diagram_probe.pipeline.job import Job
 from diagram_probe.pipeline.memory import GB, Workspace, memory_limit
+from diagram_probe.pipeline.parts import PART_CONDITIONS
+from diagram_probe.pipeline.readers import Reader
+from diagram_probe.pipeline.readings import reading
 from diagram_probe.probing.positions import encode
 from diagram_probe.probing.probe import Probe
 
@@ -36,16 +38,18 @@ from .drawing import ASPECTS
 from .measuring import Value, timed
 
 PAPER_PER_CLASS, PAPER_LAYOUTS = 100, 5
+CONDITIONS = len(PART_CONDITIONS["vqa"] + PART_CONDITIONS["intervene"])
 
 
 @dataclass(frozen=True, kw_only=True)
 class Speed:
-    """In seconds. `fit` and `predict` are for one layer of each component, on all `images`."""
+    """In seconds. `fit` (the shared probe), `located` and `predict` are for one layer of each component, on all `images`."""
 
     images: int
     per_image: float
     per_answer: float
     fit: dict[str, float]
+    located: dict[str, float]
     predict: dict[str, float]
     layers: dict[str, int]
 
@@ -71,13 +75,15 @@ def measure(family: str, job: Job, device: str, scratch: Path, *, tiny: bool) ->
     choices, length = list(job.aspect.replies.values()), job.config.prompt.max_new_tokens
     answer = partial(answer_all, model, streams, prompt, choices=choices, max_new_tokens=length)
     answer({"clean": None})  # a warm-up, for the training pass too
-    _, answering = clock(partial(answer, region_conditions(model, test)))
+    conditions = region_conditions(model, test)
+    _, answering = clock(partial(answer, conditions))
     streams.clear()
 
     allocate = Workspace(memory_limit(None), scratch, device).allocate
     layers = model.extract(Pictures(train), allocate=allocate).layers(prompt, COMPONENTS)
     extracting = 0.0
     fit: dict[str, float] = {}
+    located: dict[str, float] = {}
     predict: dict[str, float] = {}
     while (step := clock(partial(next, layers, None)))[0] is not None:
         found, extracting = step[0], extracting + step[1]
@@ -86,13 +92,17 @@ def measure(family: str, job: Job, device: str, scratch: Path, *, tiny: bool) ->
             if not fit:
                 fitting(found.states[:, :2], y)  # loads the solver's libraries
             probe, fit[found.component] = clock(partial(fitting, found.states, y))
+            own = reading(job, Reader(found.component, job.rungs[0]), train, model.grid(found.component))
+            own.fit(found.states, device)  # a job finds the targets' places once, for all layers
+            _, located[found.component] = clock(partial(own.fit, found.states, device))
             _, predict[found.component] = clock(partial(_predict, probe, found.states, len(choices)))
         del found, step  # or the last vision layer would outlive its use
     return Speed(
         images=len(train),
         per_image=extracting / len(train),
-        per_answer=answering / len(test) / len(CONDITIONS),
+        per_answer=answering / len(test) / len(conditions),
         fit=fit,
+        located=located,
         predict=predict,
         layers={name: model.adapter.depth(name) + 1 for name in COMPONENTS},
     )
@@ -113,10 +123,11 @@ def projected_seconds(speed: Speed, measured: Question, aspects: Sequence[Questi
     for aspect in aspects:
         labelled = PAPER_PER_CLASS * len(aspect.labels)
         train, test = 2 * labelled, PAPER_LAYOUTS * labelled
-        total += (train + test) * speed.per_image + len(CONDITIONS) * test * speed.per_answer
+        total += (train + test) * speed.per_image + CONDITIONS * test * speed.per_answer
         for name, layers in speed.layers.items():
             scale = _text_positions(aspect) / _text_positions(measured) if name == "lm_text" else 1
-            total += layers * scale * (train * speed.fit[name] + test * speed.predict[name]) / speed.images
+            seconds = train * (speed.fit[name] + speed.located[name]) + 2 * test * speed.predict[name]
+            total += layers * scale * seconds / speed.images
     return total
 
 
@@ -150,7 +161,8 @@ def main(arguments: Sequence[str] | None = None) -> None:
         table[family] = {
             "Extraction, images/s": 1 / speed.per_image,
             "Answers/s": 1 / speed.per_answer,
-            **{f"One {name} layer's probes on {speed.images} images, s": speed.fit[name] for name in COMPONENTS},
+            **{f"One {name} layer's located probes, s": speed.located[name] for name in COMPONENTS},
+            **{f"One {name} layer's shared probes, s": speed.fit[name] for name in COMPONENTS},
             "Peak GPU memory, GB": torch.cuda.max_memory_allocated(args.device) / GB if on_gpu else None,
             f"PROJECTED: {len(aspects)} aspects, min": projected_seconds(speed, job.aspect, aspects) / 60,
         }

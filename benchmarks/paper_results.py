@@ -40,7 +40,7 @@ def store(folder: ResultsFolder, job: Results, small_parts: Parts) -> None:
     row = job.jobs.dropna(axis="columns").to_dict("records")[0]
     config = row | {group: {"name": row[group]} for group in ("model", "aspect", "layout")}
     record = {"config": config, "image_size": row["model.image_size"], "revision": "1", "versions": {}}
-    record |= {"finished": "2026-01-01", "seconds": 1.0}
+    record |= {"finished": "2026-01-01", "seconds": 1.0, "method": row["method"]}
     examples = job.examples.drop(columns=list(ID_COLUMNS))
     for part, tables in (split_parts(job) | small_parts).items():
         named = {f"{part}.{name}": table for name, table in tables.items()}

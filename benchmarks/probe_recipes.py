@@ -1,4 +1,4 @@
-"""`probe=linear` beside `probe=paper` on one layer of each component of SmolVLM-256M, for node colour."""
+"""The shared probes of `probe=linear` and `probe=paper`, on one layer of each part of SmolVLM-256M, for node colour."""
 
 import argparse
 from time import process_time
@@ -9,8 +9,7 @@ from torch import Tensor
 import diagram_probe as dp
 from diagram_probe.data_gen import Dataset
 from diagram_probe.models.vlm import Vlm
-from diagram_probe.probing.max_accuracy import max_accuracy
-from diagram_probe.probing.positions import encode, outcomes
+from diagram_probe.probing.positions import credit, encode
 from diagram_probe.probing.recipes import LinearRecipe, PaperRecipe
 
 LAYERS = {"vision": 9, "lm_image": 15, "lm_text": 15}
@@ -41,20 +40,10 @@ def main() -> None:
             start = process_time()
             probe = recipe.fit(train[component], y, per_position=component == "lm_text", seed=0, device="cpu")
             seconds = process_time() - start
-            subsets = zip(test[component].chunk(args.layouts), labels.chunk(args.layouts), strict=True)
-            best = max_accuracy(
-                [
-                    (
-                        outcomes(encode(probe.logits(x).numpy(), labels=int(y.max())), truth.numpy()).correct,
-                        truth.numpy(),
-                    )
-                    for x, truth in subsets
-                ]
-            )
-            found = best.cross_fitted
+            hits = credit(encode(probe.logits(test[component]).numpy(), labels=int(y.max())), labels.numpy(), absent=0)
+            best = hits.reshape(args.layouts, -1, hits.shape[1]).mean(1).max(1).mean()
             print(
-                f"{component} {layer}, {recipe.name}: max_acc {found.value:.1%} ({found.low:.1%} to {found.high:.1%}), "
-                f"paper_max_acc {best.paper:.1%}, {seconds:.2f} s of CPU",
+                f"{component} {layer}, {recipe.name}: paper_max_acc {best:.1%}, {seconds:.2f} s of CPU",
                 flush=True,
             )
 

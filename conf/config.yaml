@@ -22,6 +22,7 @@ diagram:
   targets: [A, B]
   nodes: 5
   edges: null # null: the aspect's own number
+  independent: false # true: colours, shapes and styles may repeat, as in the paper
 render:
   palette: null # null: the paper's eight colours
   line_scale: 1.0
@@ -44,6 +45,7 @@ dose:
 prompt:
   template: "{question}\nChoices: {choices}.\nAnswer with one of the choices."
   max_new_tokens: 32
+  probe_choices: false # true: probe every token of the message, and not the question's alone
 
 results_dir: results
 

@@ -11,7 +11,7 @@ from .scene import Scene
 from .splits import evaluation_set, train_set
 from .stimulus import Stimulus
 
-VERSION = 2
+VERSION = 3
 """Part of every result's key. Raise it with any change to what is sampled or how it is drawn."""
 
 __all__ = [

@@ -1,6 +1,6 @@
 """The dataset audit: what can be scored without answering the question, and whether the splits are sound."""
 
-from collections.abc import Collection, Hashable, Sequence
+from collections.abc import Hashable, Mapping, Sequence
 from dataclasses import dataclass
 from hashlib import sha256
 from itertools import chain, pairwise
@@ -14,7 +14,7 @@ from sklearn.tree import DecisionTreeClassifier
 
 from ..errors import UsageError
 from .dataset import Dataset, Sample
-from .shortcuts import Table, feature_tables
+from .shortcuts import Table
 
 ACROSS, WITHIN, ABSENT = TESTS = ("across layouts", "within a layout", "absent")
 
@@ -32,8 +32,9 @@ class Shortcut:
     """What one feature alone scores in one of `TESTS`.
 
     Attributes:
-        ci_low, ci_high: The accuracy's 95% Wilson interval.
-        chance: The largest class's share of the scored images.
+        accuracy: Averaged over classes.
+        ci_low, ci_high: Its 95% Wilson interval.
+        chance: One over the number of classes.
         images: How many were scored.
         leaks: Whether the accuracy is above chance at the 5% level, Bonferroni-corrected for the test's features.
     """
@@ -73,11 +74,11 @@ def find_shortcuts(
     tests: Sequence[Dataset],
     labels: Sequence[str],
     *,
-    leave_out: Collection[str],
+    tables: Mapping[str, Table],
     seed: int,
     groups: Sequence[Integers] = (),
 ) -> list[Shortcut]:
-    """Score every feature but those in `leave_out`, in each of `TESTS` that the data allow.
+    """Score each feature in each of `TESTS` that the data allow. `tables` has a row for every image, training first.
 
     "across layouts" learns from the labelled training images and scores all test images. "within a layout" stays
     inside each fixed test layout, and "absent" tells ⊥ from the rest inside the training set. There, a feature of
@@ -102,7 +103,7 @@ def find_shortcuts(
         WITHIN: (classes, [fold for number in fixed for fold in forwards(split == number)]),
         ABSENT: (absent.astype(np.intp), forwards(split == 0)),
     }
-    features = {name: _Feature(table) for name, table in feature_tables(samples, leave_out=leave_out).items()}
+    features = {name: _Feature(table) for name, table in tables.items()}
 
     related = np.arange(len(samples))
     for number, own in enumerate(groups, 1):
@@ -170,7 +171,8 @@ class _Feature:
             if len(learnt) >= _FEWEST_TO_CHOOSE and not early.all():
                 tried, checked = learnt[early], learnt[~early]
                 by_line, by_tree = (
-                    (self._fit(tried, truth[tried], checked, linear=kind, seed=seed) == truth[checked]).sum()
+                    (self._fit(tried, truth[tried], checked, linear=kind, seed=seed) == truth[checked])
+                    @ (1 / np.bincount(truth[checked])[truth[checked]])
                     for kind in (True, False)
                 )
                 linear = by_line >= by_tree
@@ -181,6 +183,7 @@ class _Feature:
         classes = truth.max() + 1
         pairs, weights = np.unique(self._first[learnt] * classes + truth, return_counts=True)
         x, y = self._table[pairs // classes], pairs % classes
+        weights = weights * len(truth) / len(np.unique(truth)) / np.bincount(truth)[y]
         varies = (x != x[0]).any(axis=0)
         if not varies.any() or (y == y[0]).all():
             return np.full(len(scored), np.bincount(truth).argmax())
@@ -225,16 +228,18 @@ def _score(test: str, feature: str, guess: Integers, truth: Integers, family: In
     scored = guess >= 0
     truth, correct = truth[scored], guess[scored] == truth[scored]
     sizes = np.bincount(truth)
-    accuracy, chance = float(correct.mean()), float(sizes.max() / len(truth))
+    chance = 1 / np.count_nonzero(sizes)
+    weights = chance / sizes[truth]
+    accuracy = min(float(weights @ correct), 1.0)
 
     # Relatives are right or wrong together, so they count as fewer images (Kish's design effect).
-    surprise = correct - np.bincount(truth, correct)[truth] / sizes[truth]
+    surprise = weights * (correct - np.bincount(truth, correct)[truth] / sizes[truth])
     together, apart = (np.bincount(family[scored], surprise) ** 2).sum(), (surprise**2).sum()
-    trials = round(len(truth) * apart / together) if together > apart else len(truth)
+    trials = round((apart / together if together > apart else 1) / (weights**2).sum())
     successes = round(accuracy * trials)
     low, high = binomtest(successes, trials).proportion_ci(method="wilson")
     leaks = bool(binom.sf(successes - 1, trials, chance) < alpha)
-    return Shortcut(test, feature, accuracy, float(low), float(high), chance, len(truth), leaks)
+    return Shortcut(test, feature, accuracy, float(low), float(high), float(chance), len(truth), leaks)
 
 
 def _identity(sample: Sample) -> Hashable:

@@ -4,13 +4,12 @@ from abc import abstractmethod
 from functools import cached_property
 
 import numpy as np
-from numpy.typing import ArrayLike, NDArray
 
 from .aspect import Aspect
 from .diagram import Diagram
-from .graphs import A, B, GraphTable, all_graphs
+from .graphs import A, B, all_graphs
 from .matching import Matcher
-from .scene import Scene, distinct_values, shuffled
+from .scene import Scene, shuffled
 from .style import EDGE_STYLES
 
 
@@ -32,12 +31,6 @@ class _PairAspect(Aspect):
     @property
     def _size(self) -> str:
         return f"{self.stimulus.nodes} nodes with diagram.edges={self.edges}"
-
-    def _match(self, graphs: GraphTable, classes: NDArray[np.bool_], also: ArrayLike = 0) -> Matcher:
-        """A matcher on every node's degrees, and on `also`: for each graph, a number below 2**20."""
-        if not (matcher := Matcher(graphs, classes, graphs.degrees() << 20 | np.asarray(also))):
-            self._refuse(f"cannot match its classes on {self._size}, so a shortcut would give the label away")
-        return matcher
 
 
 class _EdgeProperty(_PairAspect):
@@ -71,7 +64,7 @@ class EdgeColor(_EdgeProperty):
 
     def sample(self, label: str, scene: Scene) -> Diagram:
         diagram, ab = self._with_edge_ab(scene)
-        colors = distinct_values(scene.rng, label, at=ab, count=self.edges, labels=self.labels, among=self.colors)
+        colors = scene.values_around(label, at=ab, count=self.edges, labels=self.labels, among=self.colors)
         return diagram.with_edges("color", colors)
 
     def _label_between(self, diagram: Diagram, a: int, b: int) -> str | None:
@@ -80,7 +73,7 @@ class EdgeColor(_EdgeProperty):
 
     def _check_settings(self) -> None:
         super()._check_settings()
-        if len(self.colors) < self.edges:
+        if len(self.colors) < self.edges and not self.stimulus.independent:
             self._refuse(f"needs a colour for each of {self.edges} edges, but render.palette has {len(self.colors)}")
 
 
@@ -92,9 +85,12 @@ class EdgeStyle(_EdgeProperty):
     def sample(self, label: str, scene: Scene) -> Diagram:
         dashed = int(scene.shared_rng.integers(1, self.edges))
         diagram, ab = self._with_edge_ab(scene)
-        styles = ["dashed"] * dashed + ["solid"] * (self.edges - dashed)
-        styles.remove(label)
-        styles = shuffled(scene.rng, styles)
+        if self.stimulus.independent:
+            styles = [edge.style for at, edge in enumerate(diagram.edges) if at != ab]
+        else:
+            styles = ["dashed"] * dashed + ["solid"] * (self.edges - dashed)
+            styles.remove(label)
+            styles = shuffled(scene.rng, styles)
         styles.insert(ab, label)
         return diagram.with_edges("style", styles)
 
@@ -109,24 +105,12 @@ class EdgeStyle(_EdgeProperty):
 
 
 class EdgeDirection(_EdgeProperty):
-    """Whether AB runs from A to B (forward) or from B to A.
-
-    Matching the degrees makes the other edges give the label away, and leaving the other edges free makes
-    the degrees do so. Training does the first and testing the second, so neither shortcut carries over.
-    """
+    """Whether AB runs from A to B (forward) or from B to A. The other edges do not depend on it."""
 
     drawable = ("forward", "backward")
     link_labels = (None, "forward", "backward")
 
-    @cached_property
-    def _matcher(self) -> Matcher:
-        graphs = all_graphs(self.stimulus.nodes, self.edges)
-        joined = graphs.select(graphs.joins(A, B))
-        return self._match(joined, joined.has(A, B))
-
     def sample(self, label: str, scene: Scene) -> Diagram:
-        if scene.training:
-            return scene.connect(self._matcher.draw(label == "forward", scene.rng, group_rng=scene.shared_rng))
         ab = (A, B) if label == "forward" else (B, A)
         return scene.connect([ab, *scene.random_graph(self.edges - 1, among=scene.pairs[1:])])
 
@@ -136,22 +120,15 @@ class EdgeDirection(_EdgeProperty):
 
 
 class EdgeExistence(_PairAspect):
-    """Whether an edge joins A and B, either way. Training and testing differ as for `EdgeDirection`."""
+    """Whether an edge joins A and B, either way. The other edges do not depend on it."""
 
     target_edge = True
     drawable = ("exist", "not exist")
     link_labels = ("not exist", "exist", "exist")
 
-    @cached_property
-    def _matcher(self) -> Matcher:
-        graphs = all_graphs(self.stimulus.nodes, self.edges)
-        return self._match(graphs, graphs.joins(A, B))
-
     def sample(self, label: str, scene: Scene) -> Diagram:
-        if scene.training:
-            return scene.connect(self._matcher.draw(label == "exist", scene.rng, group_rng=scene.shared_rng))
-        # With a fixed number of edges in all, as in training, the number of other edges would be the label. With a
-        # narrow range of other edges, the total would be, and so would the ink.
+        # With a fixed number of edges in all, the number of other edges would be the label. With a narrow range of
+        # other edges, the total would be, and so would the ink.
         spread = max(min(self.edges - 2, len(scene.pairs) - 1 - self.edges), 0)
         count = scene.rng.integers(self.edges - 1 - spread, self.edges + 1 + spread)
         others = scene.random_graph(int(count), among=scene.pairs[1:])
@@ -165,9 +142,8 @@ class EdgeExistence(_PairAspect):
 class MultiHopPath(_PairAspect):
     """Whether arrows lead from A to B. If an edge joins them, the question is not about several hops: ⊥.
 
-    The classes always have the same degrees. No graphs of the usual size match both in their shape and in having
-    a path from B to A as well. So training matches that path, and testing the shape: a test graph of one class
-    is one of the other class with its letters moved, and an answer that ignores the letters scores chance.
+    A graph of one class is one of the other class with its letters moved, in such a way that every letter keeps its
+    degrees. So an answer that ignores the letters, or that goes by degrees, scores chance.
     """
 
     drawable = ("exist", "not exist")
@@ -175,17 +151,20 @@ class MultiHopPath(_PairAspect):
     defined_by = ("other_edges",)
 
     @cached_property
-    def _matchers(self) -> tuple[Matcher, Matcher]:
-        """For training and for testing."""
+    def _matcher(self) -> Matcher:
         graphs = all_graphs(self.stimulus.nodes, self.edges)
         graphs = graphs.select(~graphs.joins(A, B))
-        graphs = self._match(graphs, graphs.reaches(A, B)).graphs  # far fewer, and finding shapes is slow
-        classes = graphs.reaches(A, B)
-        return self._match(graphs, classes, graphs.reaches(B, A)), self._match(graphs, classes, graphs.shapes())
+        if self.stimulus.independent:
+            matcher = Matcher(graphs, graphs.reaches(A, B), np.zeros_like(graphs.codes))
+        elif matcher := Matcher(graphs, graphs.reaches(A, B), graphs.degrees()):
+            graphs = matcher.graphs  # far fewer, and finding shapes is slow
+            matcher = Matcher(graphs, graphs.reaches(A, B), graphs.degrees() << 20 | graphs.shapes())
+        if not matcher:
+            self._refuse(f"cannot match its classes on {self._size}, so a shortcut would give the label away")
+        return matcher
 
     def sample(self, label: str, scene: Scene) -> Diagram:
-        matcher = self._matchers[not scene.training]
-        return scene.connect(matcher.draw(label == "exist", scene.rng, group_rng=scene.shared_rng))
+        return scene.connect(self._matcher.draw(label == "exist", scene.rng, group_rng=scene.shared_rng))
 
     def _label_between(self, diagram: Diagram, a: int, b: int) -> str | None:
         if diagram.edge_between(a, b):

@@ -6,7 +6,7 @@ from typing import ClassVar
 from .aspect import Aspect
 from .diagram import Diagram
 from .graphs import A, GraphTable, all_graphs
-from .scene import Scene, distinct_values
+from .scene import Scene
 
 
 class _NodeLook(Aspect):
@@ -19,7 +19,7 @@ class _NodeLook(Aspect):
 
     def sample(self, label: str, scene: Scene) -> Diagram:
         among = self.drawable or ()
-        values = distinct_values(scene.rng, label, at=A, count=len(scene.nodes), labels=self.labels, among=among)
+        values = scene.values_around(label, at=A, count=len(scene.nodes), labels=self.labels, among=among)
         return scene.connect(scene.random_graph(self.edges)).with_nodes(self.field, values)
 
 

@@ -32,6 +32,11 @@ def probe_places(sample: DrawnSample, rows: int, cols: int) -> dict[str, list[Ma
     return {"node" if len(nodes) == 1 else "all targets": nodes} if nodes else {}
 
 
+def target_region(sample: Sample, rows: int, cols: int) -> Mask:
+    """Every patch that touches the target."""
+    return np.isin(sample.regions(rows, cols).ravel(), [REGIONS.index("target_node"), REGIONS.index("target_edge")])
+
+
 def node_masks(diagram: Diagram, rows: int, cols: int) -> Mask:
     """(nodes, patches): the patches centred on each node, or else the nearest one."""
     grid = PatchGrid(rows, cols)

@@ -60,9 +60,9 @@ class PatchGrid:
         self.x = (np.arange(cols)[None, :] + 0.5) / cols
         self.y = (np.arange(rows)[:, None] + 0.5) / rows
 
-    def centred_in_disc(self, node: Node) -> NDArray[np.bool_]:
+    def centred_in_disc(self, node: Node, radius: float = NODE_REACH) -> NDArray[np.bool_]:
         distance: NDArray[np.float64] = np.hypot(self.x - node.x, self.y - node.y)
-        return distance <= max(NODE_REACH, float(distance.min()))  # never empty, however coarse the grid
+        return distance <= max(radius, float(distance.min()))  # never empty, however coarse the grid
 
     def touching_disc(self, node: Node) -> NDArray[np.bool_]:
         dx = np.maximum(np.abs(self.x - node.x) - self.half_width, 0)

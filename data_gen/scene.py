@@ -2,7 +2,7 @@
 
 from collections.abc import Iterable, Sequence
 from dataclasses import dataclass, replace
-from itertools import cycle
+from itertools import cycle, islice
 from typing import TypeVar
 
 import numpy as np
@@ -28,7 +28,7 @@ class Scene:
     """The part of one diagram that is settled before its label is looked at.
 
     Attributes:
-        nodes: Placed nodes with distinct random colours and shapes. They read A, B, C and so on, except that in
+        nodes: Placed nodes with random colours and shapes. They read A, B, C and so on, except that in
             training an aspect with target nodes gets random letters on all the others.
         spare: A letter that no node reads.
         rng: This diagram's own generator.
@@ -63,14 +63,32 @@ class Scene:
         return random_graph(self.rng, edges, among=pairs)
 
     def connect(self, pairs: Iterable[tuple[int, int]]) -> Diagram:
-        """The nodes joined by (source, target) `pairs`, in random styles and, while they last, distinct colours."""
-        colors = cycle(shuffled(self.rng, self.stimulus.colors))
+        """The nodes joined by (source, target) `pairs`, in random styles and colours."""
+        pairs = list(pairs)
+        colors = iter(_dealt(self.rng, self.stimulus, self.stimulus.colors, len(pairs)))
         # Shuffled, or the order of drawing would mark an edge wherever two of them cross.
         edges = (
             Edge(int(source), int(target), next(colors), EDGE_STYLES[self.rng.integers(len(EDGE_STYLES))])
             for source, target in shuffled(self.rng, pairs)
         )
         return Diagram(self.nodes, tuple(edges))
+
+    def values_around(
+        self, label: str, *, at: int, count: int, labels: Sequence[str], among: Iterable[str]
+    ) -> list[str]:
+        """`count` values from `among`, with `label` at index `at`. They are distinct unless attributes are independent.
+
+        The other `labels` are used first. With few labels, all of them are then in every diagram, and the
+        set of values says nothing about the class.
+        """
+        if self.stimulus.independent:
+            values = _dealt(self.rng, self.stimulus, among, count - 1)
+        else:
+            rivals = shuffled(self.rng, (value for value in labels if value != label))
+            fillers = shuffled(self.rng, (value for value in among if value not in labels))
+            values = shuffled(self.rng, (rivals + fillers)[: count - 1])
+        values.insert(at, label)
+        return values
 
     def random_order(self) -> list[int]:
         """The nodes' indexes in a random order, but with a pinned node first."""
@@ -115,10 +133,19 @@ def new_scene(
     )
 
 
+def _dealt(rng: np.random.Generator, stimulus: Stimulus, values: Iterable[str], count: int) -> list[str]:
+    """Distinct values while they last, or independent ones."""
+    if stimulus.independent:
+        options = list(values)
+        return [options[index] for index in rng.integers(len(options), size=count)]
+    return list(islice(cycle(shuffled(rng, values)), count))
+
+
 def _random_nodes(
     rng: np.random.Generator, stimulus: Stimulus, names: Sequence[str], places: Sequence[Sequence[float]]
 ) -> tuple[Node, ...]:
-    looks = zip(names, shuffled(rng, stimulus.colors), shuffled(rng, stimulus.shapes), strict=False)
+    colors, shapes = (_dealt(rng, stimulus, values, len(names)) for values in (stimulus.colors, stimulus.shapes))
+    looks = zip(names, colors, shapes, strict=True)
     return tuple(Node(*look, x, y) for look, (x, y) in zip(looks, places, strict=True))
 
 
@@ -131,18 +158,3 @@ def random_letters(rng: np.random.Generator, stimulus: Stimulus, *, keep: Sequen
     pool = iter(shuffled(rng, (letter for letter in stimulus.alphabet[1:] if letter not in keep)))
     usual = stimulus.alphabet[: stimulus.nodes]
     return [letter if letter in keep else next(pool) for letter in usual] + [next(pool)]
-
-
-def distinct_values(
-    rng: np.random.Generator, label: str, *, at: int, count: int, labels: Sequence[str], among: Iterable[str]
-) -> list[str]:
-    """`count` distinct values from `among`, with `label` at index `at`.
-
-    The other `labels` are used first. With few labels, all of them are then in every diagram, and the
-    set of values says nothing about the class.
-    """
-    rivals = shuffled(rng, (value for value in labels if value != label))
-    fillers = shuffled(rng, (value for value in among if value not in labels))
-    values = shuffled(rng, (rivals + fillers)[: count - 1])
-    values.insert(at, label)
-    return values

@@ -19,12 +19,13 @@ _MIN_HEAD_TO_LINE = 1.5
 
 @dataclass(frozen=True)
 class Stimulus:
-    """The config's `diagram` and `render` settings. The defaults give the paper's diagrams.
+    """The config's `diagram` and `render` settings.
 
     Attributes:
         targets: The two capital letters that take the places of A and B.
         nodes: How many nodes a diagram has, from 4 to 6.
         edges: How many edges it has; None leaves that to the aspect.
+        independent: Whether each colour, shape and style is drawn without regard to the others, as in the paper.
         palette: Built-in colour names, CSS names or `name:#rrggbb`; None is the eight built-in colours.
         line_scale: The width of the edges, as a multiple of the usual.
         arrow_scale: The size of the arrowheads, likewise.
@@ -36,6 +37,7 @@ class Stimulus:
     palette: tuple[str, ...] | None = None
     line_scale: float = 1.0
     arrow_scale: float = 1.0
+    independent: bool = False
 
     def __post_init__(self) -> None:
         self._freeze("diagram", "targets")

@@ -5,11 +5,11 @@ from collections.abc import Sequence
 import numpy as np
 from jaxtyping import Bool, Float
 from PIL import Image
+from scipy.ndimage import distance_transform_edt
 
 Masks = Bool[np.ndarray, "streams images patches"]
 Ink = Float[np.ndarray, "images patches"]
 
-CONDITIONS = ("clean", "patched", "control", "paper_control")
 INK_LEVELS = (0.0, 0.25, 0.75)  # blank, a line, an outline's edge, a fill
 
 
@@ -17,7 +17,7 @@ def why_not_applicable(condition: str, targets: Masks) -> str | None:
     ratio = targets.mean(-1).max()
     if ratio == 1:
         return "every position is a target, so none is left to take the mean of"
-    if condition == "control" and ratio > 0.5:
+    if condition in ("control", "decoy") and ratio > 0.5:
         return "over half of the positions are targets, so too few others are left"
     return None
 
@@ -37,6 +37,13 @@ def paper_control(targets: Masks, rng: np.random.Generator) -> Masks:
     streams, _, patches = targets.shape
     rank = rng.permuted(np.tile(np.arange(patches), (streams, 1, 1)), axis=-1)
     return np.asarray(rank < targets.sum(-1, keepdims=True))
+
+
+def decoy_control(targets: Masks, decoys: Bool[np.ndarray, "images rows cols"]) -> Masks:
+    """As many positions from outside the targets: those on each image's decoy, and then those nearest to it."""
+    distances = np.stack([distance_transform_edt(~decoy) - distance_transform_edt(decoy) for decoy in decoys])
+    ranks = np.where(targets, np.inf, distances.reshape(len(decoys), -1)).argsort(kind="stable").argsort()
+    return np.asarray(ranks < targets.sum(-1, keepdims=True))
 
 
 def matched_control(targets: Masks, ink: Ink, rng: np.random.Generator) -> Masks:

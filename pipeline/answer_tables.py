@@ -5,11 +5,16 @@ from typing import Any
 
 import pandas as pd
 
-from ..probing.intervals import mean, paired_difference, proportion
+from ..probing.contrasts import class_weights
+from ..probing.intervals import mean, paired_difference
 from ..reporting.results import COLUMNS
 from .grading import Graded
 from .parts import dose_condition
 from .scoring import Scoring
+from .use_verdict import use_verdict
+
+_CONTROLLED = {"control": "patched", "decoy": "patched", "paper_control": "paper_patched"}
+"""Each control, and the condition that it is a control for."""
 
 
 def answer_tables(scoring: Scoring, conditions: Sequence[str]) -> dict[str, pd.DataFrame]:
@@ -21,13 +26,16 @@ def answer_tables(scoring: Scoring, conditions: Sequence[str]) -> dict[str, pd.D
         row = _scores(scoring, answers) | {"patched_ratio": pd.concat(counted)["patched_ratio"].mean()}
         if answers.subsets and condition != "clean":
             row |= _differences("drop", graded["clean"], answers, scoring.seed)
-        if answers.subsets and condition.endswith("control"):
-            row |= _differences("excess_drop", answers, graded["patched"], scoring.seed)
+            row["changed"] = _changed(graded["clean"], answers)
+        if answers.subsets and condition in _CONTROLLED:
+            row |= _differences("excess_drop", answers, graded[_CONTROLLED[condition]], scoring.seed)
+        if condition == "patched":
+            row |= use_verdict(scoring, graded)
         rows.append(row | {"condition": condition})
     table = pd.concat([graded[name].table for name in conditions])[list(COLUMNS["answers"])]
     texts = dict.fromkeys(("condition", "label", "text", "parsed", "forced_choice", "calibrated"), "str")
     return {
-        "vqa": pd.DataFrame(rows).reindex(columns=list(COLUMNS["vqa"])),
+        "vqa": pd.DataFrame(rows).reindex(columns=list(COLUMNS["vqa"])).astype({"verdict": "str", "changed": "Int32"}),
         "answers": table.astype(texts | {"subset": "int64", "image": "int64"}),
     }
 
@@ -51,24 +59,30 @@ def _scores(scoring: Scoring, answers: Graded) -> dict[str, Any]:
     row = {"chance": scoring.chance, "images": 0, "note": answers.note}
     if not answers.subsets:
         return row
+    weights = class_weights(answers.classes)
     return row | {
-        **proportion(parsed := answers.scores("parsed")).columns("accuracy", headline=True),
-        **proportion(answers.scores("calibrated")).columns("calibrated"),
-        **mean(answers.scores("evidence")).columns("evidence"),
-        "images": len(parsed),
+        **scoring.accuracy(answers.scores("parsed"), answers.subsets).columns("accuracy", headline=True),
+        **scoring.accuracy(answers.scores("calibrated"), answers.subsets).columns("calibrated"),
+        **mean(answers.scores("evidence"), answers.classes).columns("evidence"),
+        "images": len(weights),
         "invalid_rate": answers.scores("invalid").mean(),
-        "forced_choice": answers.scores("forced_choice").mean(),
-        "paper_accuracy": answers.scores("paper").mean(),
+        "forced_choice": weights @ answers.scores("forced_choice"),
+        "paper_accuracy": weights @ answers.scores("paper"),
+        "choice_mass": answers.table["choice_mass"].mean(),
     }
+
+
+def _changed(clean: Graded, other: Graded) -> int:
+    """How many images get another parsed answer than they did."""
+    before, after = (answers.table["parsed"].fillna("") for answers in (clean.on(other.subsets), other))
+    return int((before != after).sum())
 
 
 def _differences(name: str, first: Graded, second: Graded, seed: int) -> dict[str, float]:
     shared = [subset for subset in first.subsets if subset in second.subsets]
     first, second = first.on(shared), second.on(shared)
-    return {
-        **paired_difference(first.scores("parsed"), second.scores("parsed"), seed=seed).columns(name),
-        **paired_difference(first.scores("calibrated"), second.scores("calibrated"), seed=seed).columns(
-            f"calibrated_{name}"
-        ),
-        **mean(first.scores("evidence") - second.scores("evidence")).columns(f"evidence_{name}"),
-    }
+    columns = mean(first.scores("evidence") - second.scores("evidence"), first.classes).columns(f"evidence_{name}")
+    for score, prefix in (("parsed", ""), ("calibrated", "calibrated_")):
+        difference = paired_difference(first.scores(score), second.scores(score), first.classes, seed=seed)
+        columns |= difference.columns(prefix + name)
+    return columns

@@ -2,7 +2,7 @@
 
 import json
 from collections.abc import Callable
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Any, TypeVar
 
@@ -27,6 +27,8 @@ class Predictions:
     """The width of the grid, if the positions are patches."""
     tokens: list[str] | None = None
     places: list[str] | None = None
+    checks: dict[str, np.ndarray] = field(default_factory=dict)
+    """For located probes, every layer's `fits` and `decoy_z`."""
 
 
 @dataclass(frozen=True)
@@ -67,7 +69,7 @@ class Artefacts:
 
             stacked = load(path.read_bytes())
             layers = zip(*stacked.values(), strict=True)
-            return [reader.rung.recipe.restore(dict(zip(stacked, tensors, strict=True))) for tensors in layers]
+            return [reader.restore(dict(zip(stacked, tensors, strict=True))) for tensors in layers]
 
         return _read(self._probes_path(reader, partial=partial), read)
 
@@ -80,13 +82,14 @@ class Artefacts:
     def predictions(self, reader: Reader, subset: int) -> Predictions | None:
         def read(path: Path) -> Predictions:
             with safe_open(path, "numpy") as file:
-                return Predictions(file.get_tensor("codes"), **json.loads(file.metadata()["positions"]))
+                arrays = safetensors.numpy.load_file(path)
+                return Predictions(arrays.pop("codes"), **json.loads(file.metadata()["positions"]), checks=arrays)
 
         return _read(self._predictions_path(reader, subset), read)
 
     def save_predictions(self, reader: Reader, subset: int, predictions: Predictions) -> None:
-        positions = {name: value for name, value in vars(predictions).items() if name != "codes"}
-        content = _safetensors({"codes": predictions.codes}, positions=positions)
+        positions = {name: value for name, value in vars(predictions).items() if name not in ("codes", "checks")}
+        content = _safetensors({"codes": predictions.codes, **predictions.checks}, positions=positions)
         self.folder.write(self._predictions_path(reader, subset), content)
 
     def answers(self, condition: str, subset: int) -> pd.DataFrame | None:

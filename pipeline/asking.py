@@ -1,7 +1,7 @@
 """The model's answers on one test set, under each condition."""
 
 from collections.abc import Callable
-from functools import cached_property, partial
+from functools import partial
 
 import numpy as np
 import pandas as pd
@@ -9,92 +9,51 @@ import torch
 from PIL import Image
 from torch import Tensor
 
-from ..data_gen import REGIONS
 from ..interventions import controls
 from ..interventions.controls import Masks
-from ..interventions.mean_patching import mean_patch, top_positions
+from ..interventions.mean_patching import mean_patch
+from ..models.prompts import Prompt
 from ..probing.answer_scores import rotations
-from ..probing.positions import Outcomes, outcomes
 from ..transfer import send
 from .artefacts import stored
 from .console import progress_bar
-from .engine import Pictures
 from .evaluation import Evaluation
-
-TARGET_REGIONS = [REGIONS.index("target_node"), REGIONS.index("target_edge")]
+from .patches import Patches
 
 
 class Asking:
     def __init__(self, test: Evaluation) -> None:
         self.test, self.job, self.model = test, test.job, test.engine.model
-        self.grid = self.model.grid("vision")
         self.turns = rotations(test.classes, len(self.job.aspect.labels), subset=test.subset)
+        grid, layers = self.model.grid("vision"), self.model.adapter.stream_layers()
+        self.patches = Patches(self.job, test.artefacts, test.subset, test.data, grid, layers)
 
     def answer(self, condition: str) -> pd.DataFrame:
         """`clean` must be stored before any patched condition is asked for."""
-        if condition == "clean":
-            return self._ask_patched(condition, None).assign(patched_ratio=0.0)
         if condition == "blank":
             return self._ask_blank().assign(patched_ratio=np.nan)
-        kind, _, share = condition.partition("@")
-        if reason := self._why_no_targets(ranked=bool(share)):
+        if condition == "other_question" and (reason := self.job.why_no_decoys):
             return self._not_applicable(reason, np.nan)
-        targets = self._top(float(share)) if share else self._targets()
+        if condition in ("clean", "other_question"):
+            return self._ask_patched(condition, None).assign(patched_ratio=0.0)
+        if reason := self.patches.why_no_targets(condition):
+            return self._not_applicable(reason, np.nan)
+        targets, (kind, _, share) = self.patches.targets(condition), condition.partition("@")
         ratio = targets.mean((0, 2))
         if reason := controls.why_not_applicable(kind, targets):
             return self._not_applicable(reason, ratio)
         if not targets.any():
             return stored(self.test.artefacts.answers("clean", self.test.subset))
-        answers = self._ask_patched(condition, (self._replaced(kind, targets), targets))
+        answers = self._ask_patched(condition, (self.patches.replaced(condition, targets), targets))
         return answers.assign(patched_ratio=ratio, **({"k": targets[0].sum(1)} if share else {}))
-
-    def _why_no_targets(self, *, ranked: bool) -> str | None:
-        source = self.job.source
-        if source.probes_choose_targets and not self.job.target_reader:
-            return f"probe={self.job.rungs[0].recipe.name} scores no single positions, so it chooses no targets"
-        if ranked and not source.probes_choose_targets:
-            return "positions can be ranked only in a fixed layout"
-        return source.why_no_targets
 
     def _not_applicable(self, reason: str, ratio: np.ndarray | float) -> pd.DataFrame:
         return pd.DataFrame({"why_not": [reason] * len(self.turns), "patched_ratio": ratio})
 
-    @cached_property
-    def _probed(self) -> list[Outcomes]:
-        """How the vision probes did at each stream's layer."""
-        test = self.test
-        codes = stored(test.artefacts.predictions(stored(self.job.target_reader), test.subset)).codes
-        return [outcomes(codes[layer], test.classes) for layer in self.model.adapter.stream_layers()]
-
-    def _targets(self) -> Masks:
-        """Equation 6, for each stream. Where there is no fixed layout, each image's own target region."""
-        if self.job.target_reader:
-            hits = np.stack([found.correct.sum(0) for found in self._probed])
-            return self._for_all((hits * len(self.job.aspect.labels) > len(self.turns))[:, None])
-        regions = [sample.regions(self.grid.rows, self.grid.cols).ravel() for sample in self.test.data]
-        return self._for_all(np.isin(regions, TARGET_REGIONS))
-
-    def _top(self, share: float) -> Masks:
-        count, rng = max(int(share * self.grid.size), 1), self._rng("ties")
-        scores = [(found.correct.sum(0), found.label_correct.sum(0)) for found in self._probed]
-        return self._for_all(np.stack([top_positions(*stream, count, rng) for stream in scores])[:, None])
-
-    def _for_all(self, masks: np.ndarray) -> Masks:
-        return np.broadcast_to(masks, (len(self.model.adapter.stream_layers()), len(self.turns), self.grid.size)).copy()
-
-    def _rng(self, purpose: str) -> np.random.Generator:
-        return np.random.default_rng([self.job.config.seed, self.test.subset, *purpose.encode()])
-
-    @cached_property
-    def _ink(self) -> controls.Ink:
-        return controls.ink_shares(Pictures(self.test.data), self.grid.rows, self.grid.cols)
-
-    def _replaced(self, kind: str, targets: Masks) -> Masks:
-        if kind == "patched":
-            return targets
-        if kind == "paper_control":
-            return controls.paper_control(targets, self._rng(kind))
-        return controls.matched_control(targets, self._ink, self._rng(kind))
+    def _prompt(self, condition: str, turn: int) -> Prompt:
+        if condition == "other_question":
+            return self.model.prompt(*self.job.other_question(turn, self.test.subset))
+        return self.test.engine.prompts[turn]
 
     def _ask_blank(self) -> pd.DataFrame:
         """Every image would be the same, so each order of the choices is asked once."""
@@ -124,7 +83,7 @@ class Asking:
                 batches = self.model.replies(
                     lambda rows, images=images: read(images[rows]),  # type: ignore[misc]
                     len(images),
-                    self.test.engine.prompts[turn],
+                    self._prompt(condition, turn),
                     choices=choices,
                     max_new_tokens=self.job.config.prompt.max_new_tokens,
                 )

@@ -6,10 +6,10 @@ from contextlib import closing
 import numpy as np
 from torch import Tensor
 
-from .artefacts import Artefacts, Predictions, stored
+from .artefacts import Artefacts, stored
 from .engine import Engine
 from .readers import Reader
-from .readings import Reading, reading
+from .readings import reading
 
 
 class Evaluation:
@@ -35,17 +35,11 @@ class Evaluation:
                     if reader.component == found.component:
                         codes[reader].append(readings[reader].predict(probes[reader][found.layer], found.states))
                         if len(codes[reader]) == len(probes[reader]):
-                            self._save(readings[reader], np.stack(codes.pop(reader)))
+                            whole = readings[reader].predictions(
+                                probes[reader], codes.pop(reader), engine.prompts[0].text_tokens
+                            )
+                            self.artefacts.save_predictions(reader, self.subset, whole)
                 del found  # or the last vision layer would outlive its use
-
-    def _save(self, reading: Reading, codes: np.ndarray) -> None:
-        if reading.places:
-            predictions = Predictions(codes, places=reading.places)
-        elif reading.reader.component == "lm_text":
-            predictions = Predictions(codes, tokens=list(self.engine.prompts[0].text_tokens))
-        else:
-            predictions = Predictions(codes, cols=reading.grid.cols)
-        self.artefacts.save_predictions(reading.reader, self.subset, predictions)
 
     @property
     def streams(self) -> list[Tensor]:

@@ -5,7 +5,7 @@ import pandas as pd
 
 from ..data_gen import Question
 from ..probing.answer_parser import AnswerParser
-from ..probing.answer_scores import calibrated_choice, contains_label, evidence
+from ..probing.answer_scores import calibrated, contains_label, evidence
 from .scoring import Scoring
 
 
@@ -40,10 +40,19 @@ class Graded:
         ]
         table = pd.DataFrame(rows, columns=["subset", "image", "label", "class", "text", "parsed", "log_probs", "turn"])
         self._log_probs = np.reshape(list(table["log_probs"]), (len(table), len(labels)))
+        self.calibrated = (
+            calibrated(self._log_probs, table["class"].to_numpy(int), table["turn"].to_numpy()).argmax(1)
+            if rows
+            else np.zeros(0, int)
+        )
+        """Each image's calibrated choice, as a class."""
+        self.classes = scoring.all_classes[np.isin(scoring.all_subsets, self.subsets)]
+        """Each unit's."""
         self.table = table.assign(
             condition=condition,
             forced_choice=labels[self._log_probs.argmax(1)],
-            calibrated=labels[calibrated_choice(self._log_probs, table["turn"].to_numpy())],
+            calibrated=labels[self.calibrated],
+            choice_mass=np.exp(self._log_probs).sum(1).clip(max=1),
         )
 
     def on(self, subsets: list[int]) -> "Graded":
@@ -59,7 +68,11 @@ class Graded:
             scores = np.array(list(map(contains_label, table["text"], table["label"])))
         else:
             scores = (table["parsed"].isna() if name == "invalid" else table[name] == table["label"]).to_numpy(bool)
-        by_subset = [scores[table["subset"] == subset].astype(np.float64) for subset in self.subsets]
+        return self.by_unit(scores)
+
+    def by_unit(self, scores: np.ndarray) -> np.ndarray:
+        """From a row for each image to a row for each unit."""
+        by_subset = [scores[self.table["subset"] == subset].astype(np.float64) for subset in self.subsets]
         return np.concatenate(list(map(self._scoring.by_unit, self.subsets, by_subset)))
 
     @property
@@ -70,6 +83,8 @@ class Graded:
             return reason
         if reasons:
             return f"leaves out {len(reasons)} of {len(self.raw)} layouts, where {reason}"
-        if self.condition != "clean" and all((raw["patched_ratio"] == 0).all() for raw in self.raw):
+        if self.condition not in ("clean", "other_question") and all(
+            (raw["patched_ratio"] == 0).all() for raw in self.raw
+        ):
             return "no position beat chance, so nothing was patched"
         return ""

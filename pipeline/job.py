@@ -1,11 +1,13 @@
 """One checked job: what it is to compute, and on which images."""
 
-from collections.abc import Sequence
+import re
+from collections.abc import Callable, Sequence
 from dataclasses import asdict, dataclass, replace
+from functools import partial
 from math import ceil
 from typing import Any
 
-from ..data_gen import Question
+from ..data_gen import Aspect, Question
 from ..models.checkpoint import Checkpoint, find_checkpoint
 from ..models.machine import choose_dtype
 from ..probing.answer_scores import rotated
@@ -48,7 +50,9 @@ class Job:
             kinds = {None, *config.baselines, *["ladder"] * on_ladder}
             components = config.component.parts
             wanted |= {part for part, (kind, name) in PROBING_PARTS.items() if kind in kinds and name in components}
-            wanted.add("audit")  # for the floor
+            wanted.add("audit")  # for the shortcuts
+        if "intervene" in wanted:
+            wanted.add("audit")  # for the causal verdict
         if "blank" in config.baselines and self.checkpoint:
             wanted.add("blank")
         if wanted & {"intervene", "dose", "blank"}:
@@ -75,6 +79,7 @@ class Job:
         readers = [reader for part in probing for reader in self.candidates(part)]
         if self.target_reader and {"intervene", "dose"} & set(parts):
             readers.append(self.target_reader)
+        readers += [other for reader in readers for other in (reader.paper, reader.control) if other]
         return [reader for reader in dict.fromkeys(readers) if not reader.why_not_applicable(self.source)]
 
     @property
@@ -100,9 +105,26 @@ class Job:
         total = self.config.twins.pairs if instrument == "twins" else self.config.knockout.images
         return ceil(total / len(self.source.subsets) / len(self.aspect.labels))
 
-    def message(self, rotation: int = 0) -> str:
+    def message(self, rotation: int = 0, rename: Callable[[str], str] = str) -> str:
         choices = ", ".join(rotated(list(self.aspect.choices.values()), rotation))
-        return self.config.prompt.template.format(question=self.aspect.question, choices=choices)
+        return self.config.prompt.template.format(question=rename(self.aspect.question), choices=rename(choices))
+
+    @property
+    def why_no_decoys(self) -> str | None:
+        if not self.source.names_target:
+            return "the question names no node, so there is no decoy"
+        assert isinstance(self.aspect, Aspect)
+        return None if self.aspect.reads_labels else "the aspect has no `label_of`, so its decoys have no labels"
+
+    def other_question(self, rotation: int, subset: int) -> tuple[str, str]:
+        """The question and the message, with a decoy's letter in place of a target's. They take turns."""
+        aspect = self.aspect
+        assert isinstance(aspect, Aspect)
+        names, stimulus = aspect.target_nodes, aspect.stimulus
+        others = [letter for letter in stimulus.alphabet[: stimulus.nodes] if letter not in names]
+        other = (others or [stimulus.alphabet[-1]])[(rotation + subset) % max(len(others), 1)]
+        rename = partial(re.sub, rf"\b{names[rotation % len(names)]}\b", other)
+        return rename(aspect.question), self.message(rotation, rename)
 
     def settings(self) -> dict[str, Any]:
         """The config as it is recorded: with the labels filled in, and None for what played no part."""

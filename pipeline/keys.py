@@ -12,9 +12,9 @@ from .sources import Manifest
 from .user_code import user_code
 
 # Raise it with any change to the numbers that extraction, probes, answers or interventions give.
-METHOD_VERSION = 2
+METHOD_VERSION = 3
 # Raise this one instead if only parsing, statistics or the audit change: tables are then rebuilt without a model.
-TABLES_VERSION = 3
+TABLES_VERSION = 4
 
 
 def _digest(*parts: object) -> str:
@@ -34,6 +34,13 @@ class Keys:
         config, source, model = job.config, job.source, _model(job)
         self._job, self._testing = job, source.testing
         self._states = [model, *source.sampling, config.seed]
+        self._asked = [
+            job.aspect.question,
+            job.message(),
+            job.aspect.choices,
+            job.aspect.aliases,
+            config.prompt.max_new_tokens,
+        ]
         self.dataset = _digest(source.sampling, config.seed, source.testing, len(source.subsets))
         self.audit = _digest(TABLES_VERSION, self.dataset, asdict(config.audit))
         groups: tuple[Any, ...] = (
@@ -59,8 +66,8 @@ class Keys:
 
     def probes(self, reader: Reader) -> str:
         # Image positions come before the text, and so cannot depend on it.
-        text = [self._job.aspect.question, self._job.message()] if reader.component == "lm_text" else None
-        recipe = [reader.rung.settings, user_code(type(reader.rung.recipe)), *filter(None, [reader.baseline])]
+        text = [self._asked, self._job.config.prompt.probe_choices] if reader.component == "lm_text" else None
+        recipe = [reader.rung.settings, user_code(type(reader.rung.recipe)), reader.baseline, reader.shared]
         return f"{reader.component}-{_digest(self._states, recipe, text)}"
 
     def predictions(self, reader: Reader, subset: int) -> str:
@@ -68,14 +75,14 @@ class Keys:
 
     def answers(self, condition: str, subset: int) -> str:
         job = self._job
-        chooser = None if condition in ("clean", "blank") else job.target_reader
-        asked = [job.message(), job.aspect.choices, job.config.prompt.max_new_tokens]
-        return f"{condition}-{_digest(self._states, self._testing, subset, asked, chooser and self.probes(chooser))}"
+        chooser = None if condition in ("clean", "blank", "other_question") else job.target_reader
+        targets = chooser and self.probes(chooser)
+        return f"{condition}-{_digest(self._states, self._testing, subset, self._asked, targets)}"
 
     def trace(self, instrument: str, subset: int) -> str:
         """For the logits of `twins` or `knockout`."""
         job, config = self._job, self._job.config
         step = config.twins.layer_step if instrument == "twins" else config.knockout.window
-        asked = [job.aspect.question, job.message(), job.aspect.choices, job.traced_per_subset(instrument), step]
+        asked = [self._asked, job.traced_per_subset(instrument), step]
         states = [_model(job.tracing), *self._states[1:]]
         return f"{instrument}-{_digest(states, self._testing, subset, asked)}"

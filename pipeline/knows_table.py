@@ -3,32 +3,31 @@
 import numpy as np
 import pandas as pd
 
-from ..probing.intervals import paired_difference, proportion
-from ..probing.max_accuracy import cross_fitted_scores, max_accuracy
+from ..probing.contrasts import class_weights
+from ..probing.intervals import paired_difference
+from ..probing.max_accuracy import BestPositions
 from .artefacts import stored
 from .grading import Graded
 from .scoring import Scoring
+from .series import Series
 
 
 def knows_tables(scoring: Scoring) -> dict[str, pd.DataFrame]:
-    """A token means the same in every layout, so one layer and token are picked for all of them."""
-    [reader], hits = scoring.job.candidates("lm_text"), []
-    for subset, classes in enumerate(scoring.classes):
-        predictions = stored(scoring.artefacts.predictions(reader, subset))
-        by_image = predictions.codes.transpose(1, 0, 2).reshape(len(classes), -1)
-        hits.append(scoring.by_unit(subset, (by_image == classes[:, None]).astype(np.float32)))
-    scores, labels, tokens = np.concatenate(hits), np.concatenate(scoring.unit_classes), stored(predictions.tokens)
-    layer, token = divmod(int(scores.mean(0).argmax()), len(tokens))
-    groups = np.concatenate([own * len(hits) + subset for subset, own in enumerate(scoring.unit_groups)])
-    probed, answers = cross_fitted_scores(scores, labels, groups), Graded(scoring, "clean")
+    """One layer and token are picked for all layouts. The verdict is that layer's."""
+    series, classes = Series(scoring, *scoring.job.candidates("lm_text")), scoring.all_classes
+    by_layer = [series.credit(layer, scoring.classes) for layer in range(series.depth)]
+    scores, tokens = [np.hstack(own) for own in zip(*by_layer, strict=True)], stored(series.first.tokens)
+    layer, token = divmod(int((class_weights(classes) @ np.concatenate(scores)).argmax()), len(tokens))
+    probed = BestPositions(scores, scoring.unit_classes, scoring.halves, shared=True).read(scores)
+    answers = Graded(scoring, "clean")
     parsed, calibrated = answers.scores("parsed"), answers.scores("calibrated")
     row = {
         **{"layer": layer, "token": tokens[token], "chance": scoring.chance, "floor": scoring.floor},
-        **max_accuracy([(scores, labels)], groups=[groups], seed=scoring.seed).cross_fitted.columns("probe"),
-        **proportion(parsed).columns("answer"),
-        **proportion(calibrated).columns("calibrated"),
-        **paired_difference(probed, parsed, seed=scoring.seed).columns("gap"),
-        **paired_difference(probed, calibrated, seed=scoring.seed).columns("calibrated_gap"),
-        "images": len(labels),
+        **scoring.accuracy(probed, trained=True).columns("probe"),
+        **scoring.accuracy(parsed).columns("answer"),
+        **scoring.accuracy(calibrated).columns("calibrated"),
+        **paired_difference(probed, parsed, classes, seed=scoring.seed).columns("gap"),
+        **paired_difference(probed, calibrated, classes, seed=scoring.seed).columns("calibrated_gap"),
+        **{"images": len(classes), "verdict": series.layers()[0]["verdict"][layer]},
     }
     return {"knows": pd.DataFrame([row])}

@@ -10,7 +10,11 @@ TRACES = ("twins", "knockout")
 MODEL_STAGES = ("probe", "vqa", "intervene", "dose", *TRACES)
 STAGES = ("audit", *MODEL_STAGES, "report", "export", "export_data")
 
-PART_CONDITIONS = {"vqa": ("clean",), "intervene": ("patched", "control", "paper_control"), "blank": ("blank",)}
+PART_CONDITIONS = {
+    "vqa": ("clean",),
+    "intervene": ("patched", "control", "decoy", "other_question", "paper_patched", "paper_control"),
+    "blank": ("blank",),
+}
 PROBING_PARTS = {
     f"{kind}-{component}" if kind else component: (kind, component)
     for kind in (None, *PROBE_BASELINES, "ladder")

@@ -17,6 +17,7 @@ from .job import Job
 from .memory import GB, USABLE_SHARE, memory_limit
 from .parts import TRACES
 from .plan import Plan, check_room, make_plan
+from .shortage import why_no_verdict
 from .sweep import Request
 from .worker import one_line, unfinished_parts
 
@@ -27,7 +28,7 @@ def preview(work: Sequence[tuple[Request, Job]]) -> list[tuple[str, str]]:
         _download([job for _, job in work])
         return []
     table = Table("Job", "Images", "Weights GB", "Memory GB", "Disk GB", "State", box=None)
-    refused = []
+    refused, shortages = [], []
     for request, job in work:
         parts = unfinished_parts(job)
         plan, problem = examine(request, job)
@@ -35,10 +36,14 @@ def preview(work: Sequence[tuple[Request, Job]]) -> list[tuple[str, str]]:
         if problem and parts:
             refused.append((request.title, problem))
         state = "done" if not parts else "refused" if problem else "to do" if parts == job.parts else "partly done"
+        if shortage := why_no_verdict(job):
+            shortages.append(f"{request.title}: {shortage}")
         source = job.source
         images = len(source.subsets) * source.test_images + source.train_images * bool(job.readers(job.parts))
         table.add_row(Text(request.title), f"{images:,}", *sizes, state)
     Console().print(table)
+    for line in shortages:
+        Console().print(Text(line))
     return refused
 
 

@@ -1,20 +1,15 @@
 """The tables of probe scores, from stored predictions."""
 
-from collections.abc import Iterator
 from typing import Any
 
 import numpy as np
 import pandas as pd
 
-from ..data_gen import REGIONS
-from ..probing.max_accuracy import max_accuracy, mean_score
-from ..probing.positions import outcomes, pool
-from ..probing.verdict import Evidence, PermutationTest, judge
 from ..reporting.pooling import MAIN_SERIES, ladder_series
-from .artefacts import stored
 from .parts import PROBING_PARTS
 from .readers import Reader
 from .scoring import Scoring
+from .series import Series
 
 
 def probe_tables(scoring: Scoring, part: str) -> dict[str, pd.DataFrame]:
@@ -22,13 +17,12 @@ def probe_tables(scoring: Scoring, part: str) -> dict[str, pd.DataFrame]:
     readers = scoring.job.candidates(part)
     if kind == "ladder":
         return _ladder_tables(scoring, readers)
-    series = _Series(scoring, readers[0])
-    layers, nulls = series.layers()
+    layers, positions, nulls = _tables(Series(scoring, readers[0]))
     if kind is None:
-        return {"layers": layers, "positions": series.positions(), "nulls": nulls.assign(series=MAIN_SERIES)}
+        return {"layers": layers, "positions": positions, "nulls": nulls.assign(series=MAIN_SERIES)}
     return {
         "baselines": layers.assign(baseline=kind),
-        "baseline_positions": series.positions().assign(baseline=kind),
+        "baseline_positions": positions.assign(baseline=kind),
         "nulls": nulls.assign(series=kind),
     }
 
@@ -41,108 +35,47 @@ def _ladder_tables(scoring: Scoring, readers: list[Reader]) -> dict[str, pd.Data
         if reason := reader.why_not_applicable(scoring.job.source):
             rows.append(pd.DataFrame([names | {"note": reason}]))
             continue
-        series = _Series(scoring, reader)
-        layers, nulls = series.layers()
-        rows += [table.assign(**names, note="") for table in (layers, *series.places())]
+        series = Series(scoring, reader)
+        layers, positions, nulls = _tables(series)
+        rows += [table.assign(**names, note="") for table in (layers, *_places(series, positions))]
         draws.append(nulls.assign(series=ladder_series(rung, shuffled=shuffled)))
-    ladder = pd.concat([pd.DataFrame({"layer": [], "place": [], "verdict": []}), *rows], ignore_index=True)
-    tables = {"ladder": ladder.astype({"layer": "Int16", "place": "str", "verdict": "str", "shuffled": bool})}
+    ladder = pd.concat(
+        [pd.DataFrame({"layer": [], "place": [], "verdict": [], "failed_test": []}), *rows], ignore_index=True
+    )
+    tables = {
+        "ladder": ladder.astype(
+            {"layer": "Int16", "shuffled": bool} | dict.fromkeys(("place", "verdict", "failed_test"), "str")
+        )
+    }
     return tables | ({"nulls": pd.concat(draws, ignore_index=True)} if draws else {})
 
 
-class _Series:
-    """One reader's predictions on every test set."""
+def _tables(series: Series) -> tuple[pd.DataFrame, pd.DataFrame, pd.DataFrame]:
+    """`layers`, `positions` and `nulls`."""
+    reader, names, maps = series.reader, series.position_names(), []
+    paper = Series(series.scoring, reader.paper) if reader.located else None
+    for layer, subset in np.ndindex(series.depth, len(series.predictions)):
+        scores = series.maps(layer, subset)
+        if paper:
+            scores["paper_accuracy"] = paper.maps(layer, subset)["paper_accuracy"]
+        maps.append(names.assign(layer=layer, subset=subset, **scores))
+    positions = pd.concat(maps).dropna(subset="accuracy", ignore_index=True).assign(component=reader.component)
+    layers, nulls = series.layers()
+    return layers.assign(paper_max_acc=_paper_max_acc(positions)), positions, nulls
 
-    def __init__(self, scoring: Scoring, reader: Reader) -> None:
-        self.scoring, self.component, self.subsets = scoring, reader.component, scoring.job.source.subsets
-        self.predictions = [stored(scoring.artefacts.predictions(reader, subset)) for subset in self.subsets]
-        self.first = self.predictions[0]
-        self.depth, _, count = self.first.codes.shape
-        self.regions = None
-        if self.first.cols is not None and scoring.job.source.by_region:
-            grid = (count // self.first.cols, self.first.cols)
-            self.regions = [np.stack([sample.regions(*grid).ravel() for sample in data]) for data in scoring.tests]
 
-    def _pooled(self, subset: int, scores: np.ndarray) -> np.ndarray:
-        if self.regions is not None:
-            scores = pool(scores, self.regions[subset], len(REGIONS))
-        return self.scoring.by_unit(subset, scores)
+def _paper_max_acc(positions: pd.DataFrame) -> np.ndarray:
+    """The paper's Equation 5, which picks and scores a position on the same images and so runs high."""
+    return positions.groupby(["layer", "subset"])["paper_accuracy"].max().groupby("layer").mean().to_numpy()
 
-    def _votes(self, layer: int, subset: int) -> Iterator[np.ndarray]:
-        codes = self.predictions[subset].codes[layer]
-        for label in range(len(self.scoring.class_sizes)):
-            yield self._pooled(subset, (codes == label).astype(np.float32))
 
-    def _scores(self, positions: slice) -> pd.DataFrame:
-        scoring, rows = self.scoring, []
-        for layer in range(self.depth):
-            hits = (
-                p.codes[layer] == classes[:, None] for p, classes in zip(self.predictions, scoring.classes, strict=True)
-            )
-            scores = [self._pooled(subset, found.astype(np.float32))[:, positions] for subset, found in enumerate(hits)]
-            layouts = list(zip(scores, scoring.unit_classes, strict=True))
-            best = max_accuracy(layouts, groups=scoring.unit_groups, seed=scoring.seed)
-            across = best.across_layouts
-            rows.append(
-                {
-                    "layer": layer,
-                    "max_acc": best.cross_fitted.value,
-                    "ci_low": best.cross_fitted.low,
-                    "ci_high": best.cross_fitted.high,
-                    "layout_ci_low": across.low if across else np.nan,
-                    "layout_ci_high": across.high if across else np.nan,
-                    "paper_max_acc": best.paper,
-                }
-            )
-        totals: dict[str, Any] = {"chance": scoring.chance, "floor": scoring.floor, "images": scoring.class_sizes.sum()}
-        return pd.DataFrame(rows).assign(component=self.component, **totals)
-
-    def layers(self) -> tuple[pd.DataFrame, pd.DataFrame]:
-        """Each layer's scores and verdict, and the permutation draws behind the verdict."""
-        scoring, table = self.scoring, self._scores(slice(None))
-        test = PermutationTest(scoring.unit_classes, seed=scoring.seed)
-        statistics = np.stack([test.statistics([self._votes(n, s) for s in self.subsets]) for n in range(self.depth)])
-        evidence = Evidence(
-            statistic=statistics[:, 0],
-            draws=statistics[:, 1:],
-            max_acc=table["max_acc"].to_numpy(),
-            ci_low=table["ci_low"].to_numpy(),
-            chance=scoring.chance,
-            floor=scoring.floor,
-            fewest_train=scoring.fewest_train,
-            fewest_test=scoring.class_sizes.min(),
-            test_images=scoring.class_sizes.sum(),
+def _places(series: Series, positions: pd.DataFrame) -> list[pd.DataFrame]:
+    """Each place's own scores, for a probe that reads several."""
+    places, layers = series.first.places or [], range(series.depth)
+    return [
+        pd.DataFrame(series.headline(series.best_credit(layer, slice(at, at + 1))) for layer in layers).assign(
+            layer=layers, place=name, paper_max_acc=_paper_max_acc(positions[positions["position"] == at])
         )
-        table["p_value"], table["verdict"] = judge(evidence)
-        nulls = table[["component", "layer"]].assign(
-            statistic=evidence.statistic, fewest_train=evidence.fewest_train, fewest_test=evidence.fewest_test
-        )
-        return table, nulls.assign(draws=pd.Series(list(evidence.draws)))
-
-    def places(self) -> list[pd.DataFrame]:
-        """Each place's own scores, for a probe that reads several."""
-        places = self.first.places or []
-        return [self._scores(slice(i, i + 1)).assign(place=name) for i, name in enumerate(places) if len(places) > 1]
-
-    def positions(self) -> pd.DataFrame:
-        names, tables = self._position_names(), []
-        for layer, subset in np.ndindex(self.depth, len(self.subsets)):
-            found = outcomes(self.predictions[subset].codes[layer], self.scoring.classes[subset])
-            correct, label_correct, absent = (self._pooled(subset, s).astype(np.float64) for s in vars(found).values())
-            table = names.assign(
-                layer=layer,
-                subset=subset,
-                accuracy=mean_score(correct),
-                label_accuracy=mean_score(label_correct),
-                absent_rate=mean_score(absent),
-            )
-            tables.append(table.iloc[np.flatnonzero(~np.isnan(correct).all(0))])  # a region that no image has
-        return pd.concat(tables, ignore_index=True).assign(component=self.component)
-
-    def _position_names(self) -> pd.DataFrame:
-        """What each position is: a grid cell, a token, or a region or place."""
-        first, regions = self.first, self.first.places if self.regions is None else REGIONS
-        position = np.arange(len(regions) if regions else first.codes.shape[2])
-        row, col = (None, None) if regions or first.cols is None else np.divmod(position, first.cols)
-        table = pd.DataFrame({"position": position, "row": row, "col": col, "token": first.tokens, "region": regions})
-        return table.astype({"row": "Int16", "col": "Int16", "token": "str", "region": "str"})
+        for at, name in enumerate(places)
+        if len(places) > 1
+    ]

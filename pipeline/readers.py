@@ -1,9 +1,9 @@
 """The series of probes that a job fits: one probe for each layer of a component."""
 
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from typing import Any
 
-from ..probing.recipes import PooledRecipe, Recipe, StructuralRecipe
+from ..probing.recipes import LinearRecipe, PaperRecipe, PooledRecipe, Recipe, StructuralRecipe
 from .sources import Drawn, Source
 
 
@@ -20,6 +20,36 @@ class Reader:
     component: str
     rung: Rung
     baseline: str | None = None
+    shared: bool = False
+    """Whether it is the paper's shared probe that stands beside a located one."""
+
+    @property
+    def located(self) -> bool:
+        """Whether its probes are those of `probing.located`."""
+        linear = isinstance(self.rung.recipe, LinearRecipe | PaperRecipe)
+        return linear and not self.shared and self.baseline != "no_absent"
+
+    @property
+    def paper(self) -> "Reader":
+        """The reader that gives its `paper_*` scores."""
+        return replace(self, shared=True) if self.located else self
+
+    @property
+    def control(self) -> "Reader | None":
+        """The shuffled-label control that it has to beat, if its recipe asks for one. A control is its own."""
+        needed = self.rung.recipe.needs_control and self.baseline in (None, "shuffled")
+        return replace(self, baseline="shuffled") if needed else None
+
+    @property
+    def is_told_places(self) -> bool:
+        """Whether it is given the target's place even in testing."""
+        return isinstance(self.rung.recipe, PooledRecipe | StructuralRecipe)
+
+    def restore(self, tensors: dict[str, Any]) -> Any:
+        """One layer's probe, from its stored fields."""
+        from ..probing.located import CheckedProbe
+
+        return CheckedProbe(**tensors) if self.located else self.rung.recipe.restore(tensors)
 
     @property
     def states(self) -> str:
@@ -28,7 +58,7 @@ class Reader:
 
     def why_not_applicable(self, source: Source) -> str | None:
         recipe, aspect = self.rung.recipe, source.question if isinstance(source, Drawn) else None
-        placed = isinstance(recipe, PooledRecipe | StructuralRecipe)
+        placed = self.is_told_places
         if self.component == "lm_text" and (self.baseline == "pixels" or not recipe.scores_positions):
             return "it reads image positions, not text"
         if self.baseline == "no_absent" and (aspect is None or placed):

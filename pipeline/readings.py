@@ -1,22 +1,25 @@
 """A reader at work on one set of images: what its probes are given, and how their logits become predictions."""
 
+from collections.abc import Sequence
+from dataclasses import replace
+from functools import cached_property
 from typing import Any
 
 import numpy as np
 import torch
-from jaxtyping import UInt8
 from torch import Tensor
 
 from ..data_gen import Aspect, Dataset
 from ..data_gen.dataset import DrawnSample
 from ..data_gen.places import links, node_masks, probe_places
+from ..data_gen.training_places import interest, target_places
 from ..models.adapter import Grid
-from ..probing.positions import encode
+from ..probing.located import Annotations, fit_located
+from ..probing.positions import Codes, encode
 from ..probing.recipes import PooledRecipe, StructuralRecipe
+from .artefacts import Predictions
 from .job import Job
 from .readers import Reader
-
-Codes = UInt8[np.ndarray, "images positions"]
 
 
 class Reading:
@@ -35,6 +38,14 @@ class Reading:
 
     def predict(self, probe: Any, states: Tensor) -> Codes:
         return self._encode(probe.logits(states))
+
+    def predictions(self, probes: Sequence[Any], codes: Sequence[Codes], tokens: Sequence[str]) -> Predictions:
+        """Every layer's, with what their positions stand for."""
+        if self.places:
+            return Predictions(np.stack(codes), places=self.places)
+        if self.reader.component == "lm_text":
+            return Predictions(np.stack(codes), tokens=list(tokens))
+        return Predictions(np.stack(codes), cols=self.grid.cols)
 
     def _order(self, count: int) -> np.ndarray:
         """Whose target each of the first `count` images is trained on."""
@@ -55,6 +66,34 @@ class Reading:
 
     def _encode(self, logits: Tensor) -> Codes:
         return encode(logits.cpu().numpy(), labels=len(self.job.aspect.labels))
+
+
+class _Located(Reading):
+    """Told the target's place in training alone. The other nodes show it what is no target, so ⊥ is left out."""
+
+    @cached_property
+    def _known(self) -> Annotations:
+        source, data, shape = self.job.source, self.data[: self.labelled], (self.grid.rows, self.grid.cols)
+        decoys = source.decoys(data)
+        known = Annotations(self.classes[self._order(self.labelled)], decoys.classes if decoys else None)
+        if self.reader.component == "lm_text" or not source.has_target:
+            return known
+        places = np.stack([target_places(sample, *shape) for sample in data], axis=1)
+        return replace(known, places=places, interest=np.array([interest(sample, *shape) for sample in data]))
+
+    def fit(self, states: Tensor, device: str) -> Any:
+        return fit_located(
+            states[: self.labelled],
+            self._known,
+            l2=getattr(self.reader.rung.recipe, "l2", None),
+            per_position=self.reader.component == "lm_text",
+            seed=self.job.config.seed,
+            device=device,
+        )
+
+    def predictions(self, probes: Sequence[Any], codes: Sequence[Codes], tokens: Sequence[str]) -> Predictions:
+        checks = {name: np.stack([getattr(probe, name) for probe in probes]) for name in ("fits", "decoy_z")}
+        return replace(super().predictions(probes, codes, tokens), checks=checks)
 
 
 class _AtPlaces(Reading):
@@ -105,6 +144,8 @@ class _BetweenNodes(Reading):
 
 
 def reading(job: Job, reader: Reader, data: Dataset, grid: Grid) -> Reading:
+    if reader.located:
+        return _Located(job, reader, data, grid)
     recipe = reader.rung.recipe
     placed = _AtPlaces if isinstance(recipe, PooledRecipe) else Reading
     return (_BetweenNodes if isinstance(recipe, StructuralRecipe) else placed)(job, reader, data, grid)

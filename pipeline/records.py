@@ -12,13 +12,13 @@ import pyarrow.parquet as pq
 from ..errors import UsageError
 from ..models.components import COMPONENTS
 from ..reporting.job import Row
-from ..reporting.results import COLUMNS, Results
+from ..reporting.results import COLUMNS, EARLIER_METHOD, EARLIER_METHOD_NOTE, Results
 from ..reporting.stacking import stacked
 from .console import warn
 from .files import ResultsFolder, parquet_bytes
 from .parts import BASELINES, PARTS, STAGES
 
-FORMAT_VERSION = 1
+FORMAT_VERSION = 2
 RECORD_SUFFIX = ".record.json"
 
 Record = dict[str, Any]
@@ -81,6 +81,8 @@ def read_results(paths: Iterable[Path]) -> Results:
         for name, file in files.items():
             if (kind := name.rpartition(".")[2]) in COLUMNS:
                 tables[kind].append((rows[-1], file))
+    if earlier := sum(row["method"] == EARLIER_METHOD for row in rows):
+        warn(f"{earlier} of these {len(rows)} jobs have `method` {EARLIER_METHOD}. {EARLIER_METHOD_NOTE}")
     frames = {name: stacked(name, found) for name, found in tables.items()}
     return Results.of(**frames, **({"jobs": pd.DataFrame(rows)} if rows else {}))
 
@@ -89,7 +91,8 @@ def _job_row(records: list[Record]) -> Row:
     latest = max(records, key=lambda record: str(record["finished"]))
     config, parts = latest["config"], [record["part"] for record in records]
     components = [part for part in parts if part in COMPONENTS]
-    row = {"job": latest["job"], **{group: config[group]["name"] for group in ("model", "aspect", "layout")}}
+    row = {"job": latest["job"], "method": latest.get("method", EARLIER_METHOD)}  # format 1 recorded none
+    row |= {group: config[group]["name"] for group in ("model", "aspect", "layout")}
     flat = pd.json_normalize({**config, "component": None, "versions": latest["versions"]}).iloc[0]
     row |= {str(key): ",".join(map(str, value)) if isinstance(value, list) else value for key, value in flat.items()}
     if rungs := config.get("probe", {}).get("rungs"):

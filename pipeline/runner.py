@@ -12,6 +12,7 @@ from typing import Any
 import pandas as pd
 
 from ..data_gen import Dataset, Sample
+from ..reporting.results import METHOD
 from .answer_tables import answer_tables, dose_tables
 from .artefacts import Artefacts
 from .console import warn
@@ -23,6 +24,7 @@ from .parts import PART_CONDITIONS, PROBING_PARTS
 from .probe_tables import probe_tables
 from .records import save_part
 from .scoring import Scoring
+from .shortage import gives_verdicts, shortage_text
 from .trace_tables import knockout_tables, twins_tables
 
 LIBRARIES = ("diagram-probe", "torch", "transformers", "numpy", "pycairo", "scikit-learn")
@@ -35,16 +37,19 @@ def run_job(job: Job, parts: Sequence[str]) -> None:
     _say_what_does_not_apply(job)
     artefacts = Artefacts(ResultsFolder(job.config.results_dir), Keys(job))
     facts: dict[str, Any] = {"image_size": image_size(job)}
+    scoring = Scoring(job, artefacts, facts["image_size"])
+    if gives_verdicts(job) and (shortage := shortage_text(scoring)):
+        warn(shortage)
     if job.checkpoint:
         from .computing import compute  # torch and transformers take seconds to import
 
         facts |= compute(job, parts, artefacts)
 
-    scoring = Scoring(job, artefacts, facts["image_size"])
     tables = {part: _tables(scoring, part) for part in parts}
     shared = {"examples": _examples(scoring.tests), "diagrams": _diagrams(scoring.training, scoring.tests)}
     record = {
         "config": job.settings(),
+        "method": METHOD,
         "variant": artefacts.keys.variant,
         "revision": job.checkpoint and job.checkpoint.identity,
         "versions": {name: version(name) for name in LIBRARIES},
@@ -65,7 +70,7 @@ def _say_what_does_not_apply(job: Job) -> None:
 
 def _tables(scoring: Scoring, part: str) -> dict[str, pd.DataFrame]:
     if part == "audit":
-        return scoring.audit
+        return {name: scoring.audit[name] for name in ("shortcuts", "audit")}
     if part in PROBING_PARTS:
         return probe_tables(scoring, part)
     if part in PART_CONDITIONS:

@@ -67,6 +67,7 @@ class DiagramConfig:
     targets: list[str] = MISSING
     nodes: int = MISSING
     edges: int | None = None
+    independent: bool = False
 
 
 @dataclass
@@ -104,6 +105,7 @@ class DoseConfig:
 class PromptConfig:
     template: str = MISSING
     max_new_tokens: int = MISSING
+    probe_choices: bool = False
 
 
 @dataclass

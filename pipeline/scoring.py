@@ -1,14 +1,24 @@
-"""What every table of a job is made from: its images, their classes and the store."""
+"""What every table of a job is made from: its images, their classes, decoys and shortcuts, and the store."""
 
+from dataclasses import replace
 from functools import cached_property
 
 import numpy as np
 import pandas as pd
 
-from ..data_gen import Dataset
+from ..data_gen import Dataset, Sample
+from ..data_gen.decoys import Decoys
+from ..probing.contrasts import Votes, beyond_strata
+from ..probing.intervals import Estimate, Shares, accuracy
+from ..probing.max_accuracy import second_half
+from ..probing.verdict import Sizes, perfect_reader
 from .artefacts import Artefacts, stored
 from .auditing import audit_tables
 from .job import Job
+
+AMPLE_TEST_IMAGES = (
+    400  # if a shortcut hides a perfect probe on so many, the fault is the sampler's and not their number
+)
 
 
 class Scoring:
@@ -20,11 +30,16 @@ class Scoring:
         self.classes = [source.classes(data) for data in self.tests]
         self.units = [source.units(data) for data in self.tests]
         """Related images of one class are averaged into a unit, which counts as one image in every score."""
-        firsts = [np.unique(units, return_index=True)[1] for units in self.units]
-        self.unit_classes = [classes[rows] for classes, rows in zip(self.classes, firsts, strict=True)]
-        self.unit_groups = [source.groups(data)[rows] for data, rows in zip(self.tests, firsts, strict=True)]
-        self.class_sizes = np.bincount(np.concatenate(self.unit_classes))
-        self.chance = float(self.class_sizes.max() / self.class_sizes.sum())
+        self._firsts = [np.unique(units, return_index=True)[1] for units in self.units]
+        self.unit_classes = [classes[rows] for classes, rows in zip(self.classes, self._firsts, strict=True)]
+        groups = [source.groups(data)[rows] for data, rows in zip(self.tests, self._firsts, strict=True)]
+        self.halves = list(map(second_half, self.unit_classes, groups))
+        self.all_classes = np.concatenate(self.unit_classes)
+        self.all_subsets = np.repeat(source.subsets, list(map(len, self.unit_classes)))
+        self.labels = len(job.aspect.labels)
+        self.chance = 1 / self.labels
+        self.train_sizes = np.bincount(source.classes(self.training))[: self.labels]
+        self._regions: dict[tuple[int, int, int], np.ndarray] = {}
 
     def by_unit(self, subset: int, scores: np.ndarray) -> np.ndarray:
         """From a row for each image of a test set to a row for each unit."""
@@ -34,18 +49,66 @@ class Scoring:
         means = pd.DataFrame(scores).groupby(units).mean().to_numpy(np.float32)
         return means.reshape(-1, *scores.shape[1:])
 
+    def accuracy(self, credit: Shares, subsets: list[int] | None = None, *, trained: bool = False) -> Estimate:
+        """Of the units of these test sets, or of all. A probe's interval allows for its having been `trained`."""
+        rows = np.isin(self.all_subsets, self.job.source.subsets if subsets is None else subsets)
+        layouts = np.unique(self.all_subsets[rows], return_inverse=True)[1] if self.fixed_layouts else None
+        return accuracy(credit, self.all_classes[rows], layouts, training=self.train_images if trained else np.inf)
+
+    @property
+    def fixed_layouts(self) -> int:
+        return sum(data[0].layout is not None for data in self.tests)
+
+    @property
+    def train_images(self) -> float:
+        """The labelled ones, counted as if their classes were even."""
+        return float(self.labels**2 / (1 / self.train_sizes).sum())
+
+    @cached_property
+    def decoys(self) -> list[Decoys]:
+        """Each test set's, or none."""
+        return [found for found in map(self.job.source.decoys, self.tests) if found]
+
+    def regions(self, samples: Dataset | list[Sample], rows: int, cols: int) -> np.ndarray:
+        """Of a test set, or of one of its lists of decoys. Every layer and baseline asks for the same."""
+        if (key := (id(samples), rows, cols)) not in self._regions:
+            self._regions[key] = np.stack([sample.regions(rows, cols).ravel() for sample in samples])
+        return self._regions[key]
+
     @cached_property
     def audit(self) -> dict[str, pd.DataFrame]:
         return audit_tables(self.job, self.artefacts, self.training, self.tests)
 
     @cached_property
     def floor(self) -> float:
-        audit = self.audit["audit"].iloc[0]
-        return self.chance if pd.isna(audit["floor_feature"]) else max(float(audit["floor"]), self.chance)
+        return max(float(self.audit["audit"]["floor"].iloc[0]), self.chance)
 
     @cached_property
-    def fewest_train(self) -> int:
-        return int(np.bincount(self.job.source.classes(self.training))[: len(self.class_sizes)].min())
+    def strata(self) -> list[np.ndarray]:
+        """For each shortcut that the audit found, every unit's stratum."""
+        starts = np.cumsum([0, *map(len, self.tests)])
+        rows = np.concatenate([start + firsts for start, firsts in zip(starts, self._firsts, strict=False)])
+        return [column.to_numpy()[rows] for _, column in self.audit["strata"].items()]
+
+    def chance_z(self, votes: Votes) -> float:
+        return beyond_strata(votes, self.all_classes, self.all_subsets).z
+
+    def shortcut_z(self, votes: Votes) -> float:
+        """For the shortcut that explains the votes best. NaN without any."""
+        return min((beyond_strata(votes, self.all_classes, strata).z for strata in self.strata), default=np.nan)
+
+    @property
+    def counts(self) -> Sizes:
+        """As `sizes`, but with no regard to shortcuts, so that no audit is needed."""
+        fewest = np.bincount(self.all_classes).min()
+        return Sizes(fewest_train=self.train_sizes.min(), fewest_test=fewest, test_images=len(self.all_classes))
+
+    @cached_property
+    def sizes(self) -> Sizes:
+        if len(self.all_classes) >= AMPLE_TEST_IMAGES:
+            return self.counts
+        perfect = [perfect_reader(self.all_classes, strata).z for strata in self.strata]
+        return replace(self.counts, perfect_z=min(perfect, default=np.inf))
 
     def answers(self, condition: str) -> list[pd.DataFrame]:
         """A condition's raw answers, for each test set."""

@@ -9,6 +9,7 @@ import numpy as np
 
 from .. import data_gen
 from ..data_gen import Aspect, Dataset, Layout, Question, Stimulus, evaluation_set, train_set
+from ..data_gen.decoys import Decoys
 from .config import build_aspect, build_layout
 from .schema import Config
 from .user_code import user_code
@@ -26,7 +27,11 @@ class Source(ABC):
     by_region: bool
     """Whether patches are pooled by region, because no position means the same in two images."""
     probes_choose_targets: bool
-    """Whether an intervention patches what the vision probes found, and not each image's target region."""
+    """Whether a position means the same in all images of a test set, so that what probes found there can be patched."""
+    has_target: bool
+    """Whether each image has a known place that the question is about."""
+    names_target: bool
+    """Whether the question names that place among others like it, so that a probe has to find it."""
     why_no_targets: str | None
     sampling: list[Any]
     """All that decides the training images, less the seed."""
@@ -49,6 +54,10 @@ class Source(ABC):
         index = {label: number for number, label in enumerate([*self.question.labels, None])}
         return np.array([index[sample.label] for sample in data])
 
+    def decoys(self, data: Dataset) -> Decoys | None:
+        """Those of labelled samples, if there are any and their labels can be read."""
+        return None
+
     def groups(self, data: Dataset) -> np.ndarray:
         """For each image of a test set, a number that it shares with those that are not independent of it."""
         return np.arange(len(data))
@@ -70,6 +79,7 @@ class Drawn(Source):
         self.test_images = self._per_class * len(aspect.labels)
         self.train_images = 2 * self.test_images
         self.by_region, self.probes_choose_targets = not self.layout.is_fixed, self.layout.is_fixed
+        self.has_target = self.names_target = aspect.has_target
         aimless = self.by_region and not aspect.has_target
         self.why_no_targets = "a global aspect has no target region in a random layout" if aimless else None
         sampler = [config.aspect._target_, user_code(type(aspect)), aspect.name, aspect.labels, config.aspect.options]
@@ -84,6 +94,9 @@ class Drawn(Source):
     def evaluation_set(self, subset: int, size: int, per_class: int = 0) -> Dataset:
         per_class = max(self._per_class, per_class)
         return evaluation_set(self.question, self.layout, subset, per_class=per_class, seed=self._seed, size=size)
+
+    def decoys(self, data: Dataset) -> Decoys | None:
+        return Decoys(self.question, data) if self.names_target and self.question.reads_labels else None
 
     def audit_sets(self, min_train: int, min_test: int) -> tuple[Dataset, list[Dataset]]:
         classes = len(self.question.labels)
@@ -102,6 +115,7 @@ class Manifest(Source):
         self.subsets = range(1)
         self.train_images, self.test_images = len(self.train_set(1)), len(self.evaluation_set(0, 1))
         self.by_region, self.probes_choose_targets = images.has_boxes, False
+        self.has_target, self.names_target = images.has_boxes, False
         self.why_no_targets = None if images.has_boxes else "the manifest gives no target boxes"
         self.sampling, self.testing = [data_gen.VERSION, images.digest], []
 

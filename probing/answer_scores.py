@@ -25,22 +25,20 @@ def rotated(choices: Sequence[str], rotation: int) -> list[str]:
 
 
 def calibrated(
-    logits: Float[np.ndarray, "images *variants choices"], turns: Int[np.ndarray, " images"]
+    logits: Float[np.ndarray, "images *variants choices"],
+    labels: Int[np.ndarray, " images"],
+    turns: Int[np.ndarray, " images"],
 ) -> Float[np.ndarray, "images *variants choices"]:
-    """With the model's standing preferences taken out. Assumes balanced classes.
+    """With the model's standing preferences taken out: each choice's mean logit if all classes were equally common.
 
-    Each rotation has its own mean, because models also prefer a slot, such as the first.
+    Each rotation has its own mean, because models also prefer a slot, such as the first. The labels only say how to
+    weigh the images, so all that share a rotation are shifted alike.
     """
-    centred = logits.astype(np.float64)
-    for turn in np.unique(turns):
-        centred[turns == turn] -= centred[turns == turn].mean(0)
-    return centred
-
-
-def calibrated_choice(
-    log_probs: Float[np.ndarray, "images choices"], turns: Int[np.ndarray, " images"]
-) -> Int[np.ndarray, " images"]:
-    return np.asarray(calibrated(log_probs, turns).argmax(1))
+    by_turn, by_class = (np.unique(values)[None] == values[:, None] for values in (turns, labels))
+    flat = logits.reshape(len(logits), -1).astype(np.float64)
+    # A rare class does not meet every rotation, so the two effects are fitted together.
+    effects = np.linalg.lstsq(np.hstack([by_turn, by_class - 1 / by_class.shape[1]]), flat)[0]
+    return np.asarray((flat - by_turn @ effects[: by_turn.shape[1]]).reshape(logits.shape))
 
 
 def evidence(
@@ -50,10 +48,10 @@ def evidence(
 ) -> Float[np.ndarray, "images *variants"]:
     """The right choice's logit less the mean of all.
 
-    Standing preferences cancel in its average over balanced classes. They are taken out first, or they would
+    Standing preferences cancel in its average over classes. They are taken out first, or they would
     widen its interval.
     """
-    centred = calibrated(logits, turns)
+    centred = calibrated(logits, labels, turns)
     return np.asarray(centred[np.arange(len(labels)), ..., labels] - centred.mean(-1))
 
 

@@ -1,6 +1,4 @@
-"""A probe's predictions as one byte each, and the scores read from them."""
-
-from dataclasses import dataclass
+"""A probe's predictions as one byte each, and the credit that they earn."""
 
 import numpy as np
 from jaxtyping import Float, Int, UInt8
@@ -8,14 +6,7 @@ from jaxtyping import Float, Int, UInt8
 ABSENT_BIT = 0x80
 """Set where ⊥ won. The other bits always hold the best real label."""
 
-
-@dataclass(frozen=True)
-class Outcomes:
-    """Per image and position: 0 or 1."""
-
-    correct: Float[np.ndarray, "images positions"]
-    label_correct: Float[np.ndarray, "images positions"]
-    absent: Float[np.ndarray, "images positions"]
+Codes = UInt8[np.ndarray, "images positions"]
 
 
 def encode(logits: Float[np.ndarray, "*where classes"], *, labels: int) -> UInt8[np.ndarray, "*where"]:
@@ -25,17 +16,23 @@ def encode(logits: Float[np.ndarray, "*where classes"], *, labels: int) -> UInt8
     return np.asarray(real.argmax(-1) + ABSENT_BIT * absent, dtype=np.uint8)
 
 
-def outcomes(predictions: UInt8[np.ndarray, "images positions"], labels: Int[np.ndarray, " images"]) -> Outcomes:
-    absent = predictions >= ABSENT_BIT
-    label_correct = predictions % ABSENT_BIT == labels[:, None]
-    return Outcomes(*(found.astype(np.float32) for found in (label_correct & ~absent, label_correct, absent)))
+def credit(
+    codes: Codes, classes: Int[np.ndarray, " images"], *, absent: float
+) -> Float[np.ndarray, "images positions"]:
+    """1 for the right label, 0 for another, and `absent` for ⊥."""
+    right = (codes == classes.astype(np.int16)[:, None]).astype(np.float32)
+    return right + np.float32(absent) * (codes >= ABSENT_BIT) if absent else right
+
+
+def without_absent(codes: UInt8[np.ndarray, "*where"]) -> UInt8[np.ndarray, "*where"]:
+    """The best real label, even where ⊥ won."""
+    return codes & (ABSENT_BIT - 1)
 
 
 def pool(
     scores: Float[np.ndarray, "images positions"], regions: UInt8[np.ndarray, "images positions"], count: int
 ) -> Float[np.ndarray, "images regions"]:
     """Average each image's positions within its own regions. NaN where it has none."""
-    members = np.eye(count, dtype=np.float32)[regions]
-    sizes = members.sum(1)
-    sizes[sizes == 0] = np.nan
-    return np.asarray((scores[:, None] @ members)[:, 0] / sizes)
+    cells, size = (regions + count * np.arange(len(regions))[:, None]).ravel(), count * len(regions)
+    sums, sizes = np.bincount(cells, scores.ravel(), size), np.bincount(cells, minlength=size)
+    return (sums / np.where(sizes, sizes, np.nan)).reshape(-1, count).astype(np.float32)

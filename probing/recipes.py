@@ -26,7 +26,7 @@ class Recipe(ABC):
     scores_positions: ClassVar[bool] = True
     """Whether the probe answers at each position, and not once for a whole image or place."""
     needs_control: ClassVar[bool] = False
-    """Whether it is always shown beside its shuffled-label control."""
+    """Whether it is always fitted on shuffled labels too, and has to beat that control."""
 
     @abstractmethod
     def fit(self, x: Tensor, y: Tensor, *, per_position: bool, seed: int, device: str) -> Any:
@@ -41,6 +41,8 @@ class Recipe(ABC):
 
 @dataclass(frozen=True)
 class LinearRecipe(Recipe):
+    """A job scores the located probe of `probing.located`. `fit` gives the paper's shared probe, for `paper_*`."""
+
     l2: float | None
 
     def __post_init__(self) -> None:
@@ -55,6 +57,8 @@ class LinearRecipe(Recipe):
 
 @dataclass(frozen=True)
 class PaperRecipe(Recipe):
+    """As `LinearRecipe`, but the shared probe is fitted just as the paper fits it."""
+
     epochs: int
     trials: int
 

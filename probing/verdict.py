@@ -1,85 +1,120 @@
-"""Whether a label is decodable: a max-statistic permutation test over layers and positions."""
+"""Whether a layer is decodable: the four tests that it must pass, and how strong a signal they would have found."""
 
-from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
 
 import numpy as np
-from jaxtyping import Float, Int, UInt8
-from scipy.special import ndtri
+from jaxtyping import Float
+from scipy.special import ndtr, ndtri
 
-from .intervals import UPPER_TAIL, wilson
+from .contrasts import Classes, Contrast, beyond_strata, class_weights
+from .intervals import TRAINING_VARIANCE, UPPER_TAIL, effective_size, equivalent_count
 
 ALPHA = 0.05
-PERMUTATIONS = 999
+POWER = 0.9
 MIN_PER_CLASS = 10
 MIN_TEST_IMAGES = 50
-TIE_BREAK = 1e-3  # of one image. Counts tie often, which would hold the test well below its rate.
+DEEP_STACK = 40  # layers. Whether there is enough data is judged for such a stack, so that no model is needed to know
 
-DECODABLE, NOT_DECODABLE, NOT_ENOUGH_DATA = "decodable", "not decodable", "not enough data"
+DECODABLE, CONFOUNDED, NOT_DECODABLE, NOT_ENOUGH_DATA = "decodable", "confounded", "not decodable", "not enough data"
+TESTS = {"chance": "p_value", "shuffled": "shuffled_p", "decoys": "decoy_p", "shortcuts": "shortcut_p"}
+"""Each test, and the column of its p-value."""
 
-Votes = Iterable[Float[np.ndarray, "images positions"]]
-"""For each class, 1 where a position names it. For a region, the share of its patches that do, or NaN without any."""
-
-
-class PermutationTest:
-    """The same shuffles of each test layout's labels, for every layer."""
-
-    def __init__(self, labels: Sequence[Int[np.ndarray, " images"]], *, seed: int) -> None:
-        rng = np.random.default_rng([seed, PERMUTATIONS])
-        self._labellings = [
-            np.vstack([true, rng.permuted(np.tile(true, (PERMUTATIONS, 1)), axis=1)]).astype(np.uint8)
-            for true in labels
-        ]
-
-    def statistics(self, layouts: Sequence[Votes]) -> Float[np.ndarray, " labellings"]:
-        """The best position's accuracy, averaged over layouts: for the true labels, then for each shuffle."""
-        return np.asarray(np.mean(list(map(_best_accuracy, self._labellings, layouts)), axis=0))
-
-
-def _best_accuracy(labellings: UInt8[np.ndarray, "labellings images"], votes: Votes) -> np.ndarray:
-    hits = None
-    for label, named in enumerate(votes):
-        if hits is None:
-            hits = np.zeros((named.shape[1], len(labellings)), np.float32)
-            counts = np.maximum((~np.isnan(named)).sum(0), 1)
-        named = np.nan_to_num(named)
-        voting = named.any(0)  # most positions only ever say ⊥
-        if voting.any():
-            hits[voting] += named[:, voting].T @ (labellings == label).astype(np.float32).T
-    assert hits is not None
-    accuracy = hits / counts[:, None]
-    return np.asarray(accuracy.max(0) + TIE_BREAK * accuracy.std(0) / labellings.shape[1])
+PerLayer = Float[np.ndarray, " layers"]
 
 
 @dataclass(frozen=True, kw_only=True)
-class Evidence:
-    """What is known of one component's layers, from one seed or pooled over several."""
+class Sizes:
+    """How much data stands behind a verdict. It is known before any model runs."""
 
-    statistic: Float[np.ndarray, " layers"]
-    draws: Float[np.ndarray, "layers permutations"]
-    max_acc: Float[np.ndarray, " layers"]
-    ci_low: Float[np.ndarray, " layers"]
-    chance: float
-    floor: float
     fewest_train: int
     """Training images of the rarest class."""
     fewest_test: int
     test_images: int
+    perfect_z: float = np.inf
+    """How far beyond the hardest shortcut a probe that is always right would be."""
+
+    @property
+    def shortage(self) -> str | None:
+        """Why there can be no verdict, if there cannot."""
+        if self.fewest_train < MIN_PER_CLASS:
+            return f"a class has {self.fewest_train} training images, and {MIN_PER_CLASS} are needed"
+        if self.fewest_test < MIN_PER_CLASS:
+            return f"a class has {self.fewest_test} test images, and {MIN_PER_CLASS} are needed"
+        if self.test_images < MIN_TEST_IMAGES:
+            return f"there are {self.test_images} test images, and {MIN_TEST_IMAGES} are needed"
+        if self.perfect_z < critical_z(DEEP_STACK):
+            return f"on {self.test_images} test images, not even a perfect probe could be told from a shortcut"
+        return None
 
 
-def judge(evidence: Evidence) -> tuple[Float[np.ndarray, " layers"], list[str]]:
-    """Each layer's p-value, corrected for all layers and positions, and its verdict."""
-    layers = len(evidence.statistic)
-    if min(evidence.fewest_train, evidence.fewest_test) < MIN_PER_CLASS or evidence.test_images < MIN_TEST_IMAGES:
-        return np.full(layers, np.nan), [NOT_ENOUGH_DATA] * layers
-    luckiest = evidence.draws.max(0)
-    p_values = (1 + (luckiest >= evidence.statistic[:, None] - 1e-12).sum(1)) / (1 + len(luckiest))
-    decodable = (p_values <= ALPHA) & (evidence.max_acc > evidence.chance)
-    # Saying ⊥ lowers the shuffles' scores, and with them the bar: a probe can then be significant at chance accuracy.
-    best_low = [wilson(min(best, 1.0), evidence.test_images).low for best in evidence.statistic]
-    decodable &= np.maximum(evidence.ci_low, best_low) > evidence.chance
-    if evidence.floor > evidence.chance:
-        # A probe that has learnt only the shortcut is significant, and lands above the floor half the time.
-        widening = ndtri(1 - ALPHA / layers) / ndtri(UPPER_TAIL)
-        decodable &= evidence.max_acc - widening * (evidence.max_acc - evidence.ci_low) > evidence.floor
-    return p_values, [DECODABLE if found else NOT_DECODABLE for found in decodable]
+@dataclass(frozen=True, kw_only=True)
+class Evidence:
+    """What is known of one component's layers, from one seed or pooled over several. NaN: the test does not apply."""
+
+    chance_z: PerLayer
+    shuffled_p: PerLayer
+    decoy_z: PerLayer
+    shortcut_z: PerLayer
+    ci_low: PerLayer
+    chance: float
+    sizes: Sizes
+
+
+def critical_z(layers: int) -> float:
+    return float(ndtri(1 - ALPHA / layers))
+
+
+def corrected_p(z: PerLayer, layers: int) -> PerLayer:
+    """By Bonferroni's rule, for having looked at so many layers."""
+    return np.asarray(np.minimum(layers * ndtr(-z), 1))
+
+
+def refit_p(fits: Float[np.ndarray, "layers labellings"]) -> PerLayer:
+    """The share of labellings whose best layer fits as well as this layer fits the true one, which comes first."""
+    return np.asarray((fits.max(0) >= fits[:, :1]).mean(1))
+
+
+def judge(evidence: Evidence) -> dict[str, np.ndarray]:
+    """For each layer: the p-values, the `verdict` and the `failed_test`."""
+    layers = len(evidence.ci_low)
+    if evidence.sizes.shortage:
+        unknown = dict.fromkeys(TESTS.values(), np.full(layers, np.nan))
+        return unknown | {"verdict": np.full(layers, NOT_ENOUGH_DATA), "failed_test": np.full(layers, "")}
+    chance_p = corrected_p(evidence.chance_z, layers)
+    at_chance = (chance_p > ALPHA) | (evidence.ci_low <= evidence.chance)
+    candidates = max(int((~at_chance).sum()), 1)  # the other layers cannot be called decodable by luck
+    p_values = {
+        "chance": chance_p,
+        "shuffled": evidence.shuffled_p,
+        "decoys": corrected_p(evidence.decoy_z, candidates),
+        "shortcuts": corrected_p(evidence.shortcut_z, candidates),
+    }
+    others = [", ".join(test for test, p in p_values.items() if p[layer] > ALPHA) for layer in range(layers)]
+    failed = np.where(at_chance, "chance", others)
+    verdicts = np.select([at_chance, failed != ""], [NOT_DECODABLE, CONFOUNDED], DECODABLE)
+    return {TESTS[test]: p for test, p in p_values.items()} | {"verdict": verdicts, "failed_test": failed}
+
+
+def perfect_reader(classes: Classes, strata: Classes) -> Contrast:
+    return beyond_strata(np.eye(classes.max() + 1)[classes], classes, strata)
+
+
+def detectable(classes: Classes, strata: list[Classes], *, layouts: int, training: float, layers: int) -> float:
+    """The lowest accuracy at which a probe passes every test nine times in ten, if its mistakes fall at random.
+
+    `strata` holds a division of the test images for each shortcut. It is 1 if only a perfect probe might pass.
+    """
+    count, images = classes.max() + 1, effective_size(class_weights(classes))
+    skill, needed = np.linspace(0, 1, 1001), critical_z(layers) + ndtri(POWER)
+    chance = 1 / count
+    gain = skill * (1 - chance)
+    spread, chance_spread = (chance + gain) * (1 - chance - gain), chance * (1 - chance)
+
+    interval = ndtri(UPPER_TAIL) * np.sqrt(chance_spread / equivalent_count(images, layouts, training))
+    passes = gain - ndtri(POWER) * np.sqrt(spread * (1 / images + TRAINING_VARIANCE / training)) > interval
+    passes &= gain > needed * np.sqrt((spread + chance_spread) / training)  # the tests on the training images
+    guesses = np.eye(count)[np.random.default_rng(0).integers(count, size=len(classes))]
+    for division in [np.zeros_like(classes), *strata]:
+        perfect, noise = perfect_reader(classes, division), beyond_strata(guesses, classes, division).variance
+        passes &= skill * perfect.difference > needed * np.sqrt(skill**2 * perfect.variance + (1 - skill**2) * noise)
+    return float(chance + gain[passes][0]) if passes.any() else 1.0

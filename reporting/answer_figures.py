@@ -23,9 +23,9 @@ from .style import NOT_APPLICABLE
 
 _COLUMNS = 4
 _EFFECTS = {
-    "Clean − patched": ("patched", "drop"),
-    "Control − patched": ("control", "excess_drop"),
-    "Control − patched, calibrated": ("control", "calibrated_excess_drop"),
+    "Clean − patched": ("patched", "calibrated_drop"),
+    "Control − patched": ("control", "calibrated_excess_drop"),
+    "Decoy − patched": ("decoy", "calibrated_excess_drop"),
 }
 
 Rows = Sequence[Group | None]
@@ -54,8 +54,8 @@ def effect_figure(groups: Sequence[Group]) -> Iterator[Plot]:
         yield Plot(
             name="patching-effects",
             title="What patching the target positions costs",
-            caption="Paired differences in accuracy, with 95% intervals. Control − patched is above 0 when the "
-            "targets matter more than as many other positions. A row lacks what did not apply to it."
+            caption="Paired differences in calibrated accuracy, with 95% intervals. A model that names whatever it sees "
+            "gives differences too, so read the verdict in the table. A row lacks what did not apply to it."
             + seeds_text(pd.concat(group.vqa for group in patched)),
             draw=partial(_draw_dot_plots, patched, partial(_draw_effects, marks.signed_limits(*effects)), lanes=3),
         )

@@ -22,6 +22,7 @@ from .style import (
 )
 from .tables import Cell, Cells, tabulate
 
+_COMPARED = ("clean", "patched", "decoy", "other_question")
 _SHOWN = {"calibrated": "calibrated", "forced_choice": "forced_choice", "invalid_rate": "invalid"}
 
 
@@ -73,7 +74,9 @@ def _with_published(data: pd.DataFrame, groups: Sequence[Group]) -> pd.DataFrame
 
     if not any(known.values()):
         return data
-    ratios = ["patched_ratio" if condition in ("patched", "paper_control") else "" for condition in data["condition"]]
+    ratios = [
+        "patched_ratio" if condition in ("paper_patched", "paper_control") else "" for condition in data["condition"]
+    ]
     return data.assign(
         published_model=published_for(groups[0].jobs[0].config).name,
         published_accuracy=fractions(list(data["condition"])),
@@ -95,6 +98,7 @@ def accuracy_tables(groups: Sequence[Group]) -> Iterator[Table]:
                 "Calibrated": _cell(group, "clean", "calibrated"),
                 "Forced choice": _cell(group, "clean", "forced_choice"),
                 "Invalid": _cell(group, "clean", "invalid_rate"),
+                "Choice mass": _cell(group, "clean", "choice_mass", linked=False),
                 "Blank image": _cell(group, "blank", "accuracy"),
                 ("By the paper's rule", "Here"): _cell(group, "clean", "paper_accuracy"),
                 ("By the paper's rule", f"Published, {paper.name}"): _published(group).get("clean", MISSING),
@@ -106,7 +110,8 @@ def accuracy_tables(groups: Sequence[Group]) -> Iterator[Table]:
             data=_with_published(_scores(own, ["clean", "blank"]).reset_index(drop=True), own),
             name=exhibit_name("answers", setup),
             title=f"Answer accuracy: {setup}",
-            caption="Accuracy (%) with 95% intervals, as in the paper's Table 2. The paper's rule accepts any answer "
+            caption="Accuracy (%) with 95% intervals, as in the paper's Table 2. Choice mass is the probability that "
+            "the choices hold where the model answers. The paper's rule accepts any answer "
             "that contains the label."
             + f" {provenance(config, paper.answers_table)}" * any(map(_published, own))
             + _notes(own, ["clean", "blank"])
@@ -148,14 +153,11 @@ def intervention_tables(groups: Sequence[Group]) -> Iterator[Table]:
                 "Aspect": aspect_name(group.aspect),
                 **seeds_cell(group, own),
                 "Chance": percent(group.chance, ""),
+                "Verdict": MISSING if pd.isna(verdict := group.conditions["patched"]["verdict"]) else verdict,
                 ("Positions", "patched"): _cell(group, "patched", "patched_ratio", linked=False),
-                **{
-                    ("Parsed accuracy", CONDITIONS[c]): _cell(group, c, "accuracy")
-                    for c in ("clean", "patched", "control")
-                },
-                ("Clean − patched", "Parsed"): _cell(group, "patched", "drop", linked=False),
-                ("Control − patched", "Parsed"): _cell(group, "control", "excess_drop", linked=False),
-                ("Control − patched", "Calibrated"): _cell(group, "control", "calibrated_excess_drop", linked=False),
+                **{("Calibrated accuracy", CONDITIONS[c]): _cell(group, c, "calibrated") for c in _COMPARED},
+                ("Decoy − patched", "Calibrated"): _cell(group, "decoy", "calibrated_excess_drop", linked=False),
+                **{("Answers changed", CONDITIONS[c]): _changed(group, c) for c in ("patched", "decoy")},
             }
             for group in own
         ]
@@ -164,18 +166,27 @@ def intervention_tables(groups: Sequence[Group]) -> Iterator[Table]:
             data=_scores(own, list(CONDITIONS)),
             name=exhibit_name("intervention", setup),
             title=f"Intervention: {setup}",
-            caption=f"In percent, with 95% intervals. Patched replaces {_targets(own)}, "
-            "and the control as many others. Differences are paired on the images that both conditions have."
-            f"{_notes(own, ['patched', 'control'])}{seeds_caption(own)}",
+            caption=f"In percent, with 95% intervals. Patched replaces {_targets(own)}, and Decoy as many at another "
+            "node or edge. Other question asks about another node, and is scored against the target's label. The target "
+            "is used if the clean answers beat chance, shortcuts and decoys, and beat the answers to the other question, "
+            f"and if patching it costs more than patching a decoy.{_notes(own, _COMPARED)}{seeds_caption(own)}",
             jobs=job_ids(own),
         )
-        yield _as_published(setup, own)
+        if any("paper_patched" in group.conditions for group in own):
+            yield _as_published(setup, own)
+
+
+def _changed(group: Group, condition: str) -> str:
+    row = group.conditions.get(condition, {})
+    return f"{count_text(row['changed'])} of {count_text(row['images'])}" if pd.notna(row.get("changed")) else MISSING
 
 
 def _targets(groups: Sequence[Group]) -> str:
     def targets(job: Job) -> str:
         if job.has_fixed_layout:
-            return "whose probe beats chance"
+            return (
+                "whose probe beats chance" if job.is_earlier else "on the target and any where probes found its label"
+            )
         return "in each image's target " + ("boxes" if job.config["layout"] == "own" else "regions")
 
     return f"the vision positions {' or '.join(dict.fromkeys(targets(group.jobs[0]) for group in groups))}"
@@ -183,7 +194,7 @@ def _targets(groups: Sequence[Group]) -> str:
 
 def _as_published(setup: str, groups: Sequence[Group]) -> Table:
     config = groups[0].jobs[0].config
-    paper, conditions = published_for(config), ("clean", "patched", "paper_control")
+    paper, conditions = published_for(config), ("clean", "paper_patched", "paper_control")
     names = dict(zip(conditions, ("Clean", "Patched", "Controlled"), strict=True))
     rows = []
     for group in groups:
@@ -194,7 +205,7 @@ def _as_published(setup: str, groups: Sequence[Group]) -> Table:
             # A condition that left out some layouts has other images than the clean run.
             alike = len({group.conditions.get(c, {}).get("images") for c in ("clean", name)}) == 1
             row["Here", f"Δ {names[name].lower()}"] = percent((ours["clean"] - ours[name]) / 100 if alike else None, "")
-        row["Here", "Ratio"] = _cell(group, "patched", "patched_ratio", linked=False)
+        row["Here", "Ratio"] = _cell(group, "paper_patched", "patched_ratio", linked=False)
         if theirs := _published(group):
             over = f"Published, {paper.name}"
             row |= {(over, heading): theirs[name] for name, heading in names.items()}
@@ -222,7 +233,7 @@ def _as_published(setup: str, groups: Sequence[Group]) -> Table:
 def condition_tables(groups: Sequence[Group]) -> Iterator[Table]:
     """Each group's every score and difference, by condition."""
     scores = {"Parsed": "accuracy", "Calibrated": "calibrated", "Forced choice": "forced_choice"}
-    scores |= {"Paper's rule": "paper_accuracy", "Invalid": "invalid_rate"}
+    scores |= {"Paper's rule": "paper_accuracy", "Invalid": "invalid_rate", "Choice mass": "choice_mass"}
     differences = {
         (over, kind): f"{prefix}{name}"
         for over, name in (("Clean − this", "drop"), ("This − patched", "excess_drop"))
@@ -235,6 +246,7 @@ def condition_tables(groups: Sequence[Group]) -> Iterator[Table]:
             {
                 "Condition": condition_name(name),
                 "Images": count_text(row["images"]),
+                "Changed": count_text(row["changed"]),
                 **{heading: _cell(group, name, score) for heading, score in scores.items()},
                 **{
                     h: _cell(group, name, s, linked=False) if pd.notna(row[s]) else MISSING
@@ -247,7 +259,7 @@ def condition_tables(groups: Sequence[Group]) -> Iterator[Table]:
             rows,
             data=named_rows([group], "vqa"),
             **group.naming("conditions", "Every condition's scores"),
-            caption=f"In percent, with 95% intervals; chance is {percent(group.chance)}. Differences are paired."
+            caption=f"In percent, with 95% intervals; chance is {percent(group.chance)}. Differences are paired, and the paper's control is set against the paper's patched run."
             f"{_notes([group], list(ANSWER_CONDITIONS))}{seeds_caption([group])}",
             folded=True,
         )

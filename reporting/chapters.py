@@ -83,7 +83,7 @@ def _own_chapters(groups: Sequence[Group]) -> Iterator[Chapter]:
     yield Chapter(
         name="intervention",
         title="Intervention",
-        lead="Does the model use the target positions? In a fixed layout, they are those that the probes found.",
+        lead="Does the model's answer come from the target's own patches?",
         exhibits=[
             *answer_figures.effect_figure(groups),
             *answer_tables.intervention_tables(groups),

@@ -11,11 +11,12 @@ import pandas as pd
 
 from .exhibits import Naming, exhibit_name
 from .job import Job, Row, by_condition, records, split_jobs
-from .results import NO_MODEL, Results
+from .results import EARLIER_METHOD, NO_MODEL, Results
 from .settings import differing_settings, spelt, tags, unusual_probe, unusual_settings
 from .style import ASPECTS, COMPONENTS, aspect_name, printable
 
-NO_TAG = "(usual)"
+NO_TAG, EARLIER_TAG = "(usual)", "earlier method"
+EARLIER_SCORING = " The earlier method counted ⊥ as wrong, so its uninformed probes score 0."
 _POOLED = ("layers", "baselines", "ladder", "vqa", "knows", "twins", "knockout", "dose")
 
 Item = TypeVar("Item")
@@ -155,14 +156,13 @@ def named_rows(groups: Iterable[Group], frame: str) -> pd.DataFrame:
     found: pd.DataFrame = pd.concat(
         [getattr(group, frame).assign(settings=", ".join(group.settings)) for group in groups]
     )
-    first = ["model", "aspect", "layout", "settings", "seeds"]
+    first = ["model", "aspect", "layout", "method", "settings", "seeds"]
     return found[[*first, *found.columns.drop(first)]]
 
 
-def absent_text(groups: Iterable[Group]) -> str:
-    """A sentence for a caption, if any of these groups' probes can say ⊥."""
-    can = any(group.jobs[0].has_absent for group in groups)
-    return " ⊥ counts as wrong, so an uninformed probe scores 0, not chance." * can
+def earlier_text(groups: Iterable[Group]) -> str:
+    """A sentence for a caption, if any of these groups' curves can run far below chance."""
+    return EARLIER_SCORING * any(group.jobs[0].is_earlier for group in groups)
 
 
 def ladder_text(groups: Iterable[Group]) -> str:
@@ -191,14 +191,16 @@ def split_groups(results: Results) -> list[Group]:
     firsts = firsts.assign(seed=firsts["seed"].where(firsts["layout"] == "own"))  # seeds of a manifest are not pooled
     groups: list[Group] = []
     numbered: list[tuple[str, ...]] = []
-    # Apart, since it is no news that an audit has none of a model's settings.
-    for modelless, kind in firsts.groupby(firsts["model"] == NO_MODEL):
+    # Apart, since it is no news that an audit has none of a model's settings, or that an earlier job lacks later ones.
+    for (modelless, method), kind in firsts.groupby([firsts["model"] == NO_MODEL, "method"]):
         settings = differing_settings(kind)
         unusual = unusual_settings(settings)
         for name, own, rare, tag in zip(kind["job"], settings, unusual, tags(unusual, numbered), strict=True):
             if not modelless and (probe := unusual_probe(members[name][0].config.get("probe.name"))):
                 own, rare = (found if probe in found else (probe, *found) for found in (own, rare))
                 tag = tag if spelt([probe]) in tag.split(", ") else ", ".join(filter(None, [spelt([probe]), tag]))
+            if method == EARLIER_METHOD:
+                own, rare, tag = (EARLIER_TAG, *own), (EARLIER_TAG, *rare), ", ".join(filter(None, [EARLIER_TAG, tag]))
             pooled = {key: frame.take(np.asarray(rows[key].get(name, []), int)) for key, frame in frames.items()}
             groups.append(Group(jobs=members[name], settings=own, unusual=rare, tag=tag, **pooled))
     return sorted(groups, key=lambda g: (g.model == NO_MODEL, g.model, aspect_order(g.aspect), natural_order(g.tag)))

@@ -8,7 +8,7 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from .results import COLUMNS, Results
+from .results import COLUMNS, EARLIER_METHOD, Results
 from .style import ANSWER_CONDITIONS, COMPONENTS
 
 Row = dict[str, Any]
@@ -72,9 +72,14 @@ class Job:
         return not (self.config["layout"] in ("own", "random") or by_region)
 
     @property
+    def is_earlier(self) -> bool:
+        """Whether the earlier method made it."""
+        return bool(self.config["method"] == EARLIER_METHOD)
+
+    @property
     def has_absent(self) -> bool:
-        """Whether its own probes are trained with ⊥."""
-        return bool(self.config["layout"] != "own" and self.probe != "pooled")
+        """Whether its own probes ever say ⊥."""
+        return bool(self.results.positions["absent_rate"].gt(0).any())
 
     def layers(self, component: str) -> pd.DataFrame:
         """A component's rows of `layers`, in order of depth."""

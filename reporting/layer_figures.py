@@ -12,10 +12,10 @@ from matplotlib.lines import Line2D
 from matplotlib.transforms import offset_copy
 from scipy.optimize import isotonic_regression
 
-from ..probing.verdict import DECODABLE
+from ..probing.verdict import CONFOUNDED, DECODABLE
 from . import marks
 from .exhibits import Plot, exhibit_name, pages
-from .groups import Group, absent_text, aspect_order, by_setup, gather, job_ids, ladder_text
+from .groups import Group, aspect_order, by_setup, earlier_text, gather, job_ids, ladder_text
 from .panels import GREY
 from .scores import Scores, floats, seeds_text
 from .sheet import LEGEND, LINE, MARGIN, TICK, Sheet
@@ -30,6 +30,7 @@ _BASELINE_LOOKS: dict[str, dict[str, Any]] = {
     "random_weights": {"color": marks.ORANGE, "marker": "s"},
     "no_absent": {"color": marks.VERMILION, "marker": "^"},
 }
+_CROSS: dict[str, Any] = {"markersize": 3.2, "markeredgewidth": 0.7, "zorder": 6}
 _SHORT = {"vision": "Vision", "lm_image": "LM image", "lm_text": "LM text"}
 
 
@@ -40,8 +41,8 @@ def group_curves(groups: Sequence[Group]) -> Iterator[Plot]:
             yield Plot(
                 **group.naming("curves", "Accuracy by layer"),
                 caption="max_acc picks the best position on half of a layout's images and scores it on the rest. "
-                "Bands are 95% intervals, given these layouts. paper_max_acc picks and scores on the same images, "
-                f"so it rewards luck. The shortcut floor is drawn unless it equals chance.{absent_text([group])}"
+                "Bands are 95% intervals. paper_max_acc is the paper's score of the paper's probe: it picks and scores "
+                f"on the same images, so it rewards luck, and counts ⊥ as wrong. The shortcut floor is drawn unless it equals chance.{earlier_text([group])}"
                 + ladder_text([group])
                 + seeds_text(group.layers),
                 draw=partial(_draw_group, group),
@@ -54,6 +55,8 @@ def _draw_group(group: Group) -> Figure:
     panels = sheet.row([COMPONENTS[name] for name in shown], height=1.55, right=LEVEL_ROOM, gap=0.14)
     for face, label in (("black", "max_acc, decodable"), ("white", "max_acc, not shown to be decodable")):
         panels[0].plot([], [], "o-", color="black", markersize=3, linewidth=1.1, zorder=5, mfc=face, label=label)
+    if group.layers["verdict"].eq(CONFOUNDED).any():
+        panels[0].plot([], [], "x", color="black", label="max_acc, confounded", **_CROSS)
     for axes, component in zip(panels, shown, strict=True):
         rows, color = group.curve(component), COMPONENT_COLORS[component]
         x, found = floats(rows["layer"]), rows["verdict"].isin([DECODABLE]).to_numpy()
@@ -61,6 +64,8 @@ def _draw_group(group: Group) -> Figure:
         for chosen, face in ((found, color), (~found, "white")):
             y = 100 * floats(rows["max_acc"])[chosen]
             axes.plot(x[chosen], y, "o", color=color, mfc=face, markersize=2.6, markeredgewidth=0.6, zorder=5)
+        doubted = rows[rows["verdict"].isin([CONFOUNDED])]
+        axes.plot(floats(doubted["layer"]), 100 * floats(doubted["max_acc"]), "x", color="black", **_CROSS)
         paper = 100 * floats(rows["paper_max_acc"])
         axes.plot(x, paper, "--", color="black", linewidth=0.6, zorder=4.5, label="paper_max_acc")
         for baseline in BASELINES:
@@ -154,7 +159,7 @@ def aspect_curves(groups: Sequence[Group]) -> Iterator[Plot]:
                 title=f"Every aspect by layer: {setup}",
                 caption="max_acc with 95% intervals, by the paper's categories, as in its Figures 3 and 5. Dotted "
                 "lines are chance, and pale lines are shortcut floors above it. Each has its aspect's colour unless "
-                f"several share it.{absent_text(own)}{seeds_text(pd.concat(group.layers for group in own))}",
+                f"several share it.{earlier_text(own)}{seeds_text(pd.concat(group.layers for group in own))}",
                 jobs=job_ids(own),
                 draw=partial(_draw_setup, own),
             )

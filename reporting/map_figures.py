@@ -12,7 +12,7 @@ from PIL import Image
 
 from .drawing import colour_bar
 from .exhibits import Plot, Table, exhibit_name
-from .groups import Group, by_seed, dotted
+from .groups import EARLIER_SCORING, Group, by_seed, dotted
 from .job import Job, records
 from .maps import LayerMap, has_patches, layer_map, patch_maps
 from .panels import GREY, draw_layer_map, heat_scale
@@ -41,7 +41,9 @@ def _ids(jobs: Sequence[Job]) -> tuple[str, ...]:
 
 
 def _counted(jobs: Sequence[Job]) -> str:
-    return " ⊥ counts as wrong." * any(job.has_absent for job in jobs)
+    if any(job.is_earlier for job in jobs):
+        return EARLIER_SCORING
+    return " ⊥ counts as a guess." * any(job.has_absent for job in jobs)
 
 
 def _levels(job: Job) -> str:
@@ -203,7 +205,7 @@ def _layer_map_exhibits(
         title=f"{subject}: {name}",
         caption=f"Accuracy at each {kind} and layer, averaged over the test layouts"
         + (", as in the paper's Figure 7. The last position predicts the answer." if kind == "token" else ".")
-        + _counted([job for job, _ in maps]) * (not baseline),
+        + _counted([job for job, _ in maps]) * (not baseline and (kind != "token" or maps[0][0].is_earlier)),
         jobs=_ids([job for job, _ in maps]),
         folded=bool(baseline) and kind == "token",
         draw=partial(_draw_layer_maps, maps),

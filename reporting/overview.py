@@ -14,7 +14,7 @@ from matplotlib.colors import ListedColormap, Normalize, to_rgba
 from matplotlib.figure import Figure
 from matplotlib.patches import Rectangle
 
-from ..probing.verdict import DECODABLE, NOT_DECODABLE, NOT_ENOUGH_DATA
+from ..probing.verdict import CONFOUNDED, DECODABLE, NOT_DECODABLE, NOT_ENOUGH_DATA
 from .drawing import colour_bar, heading
 from .exhibits import Plot
 from .groups import Group, all_rows, by_model, ladder_text
@@ -28,9 +28,10 @@ from .style import COMPONENTS, category
 MAX_WITH_CURVES = 5
 """Up to this many rows, of one or two models, leave room for their curves."""
 HEADROOM = ListedColormap(colormaps["viridis_r"](np.linspace(0.02, 1, 256)))
-NOT_FOUND = "#e6e8eb"
+NOT_FOUND, DOUBTED = "#e6e8eb", "#e9b3a0"
 _UNJUDGED: dict[str, Any] = {"hatch": "//////", "fill": False, "edgecolor": GREY, "linewidth": 0}
 _REMARK: dict[str, Any] = {"ha": "center", "va": "center_baseline", "size": TICK - 1, "color": GREY}
+_JUDGED = (DECODABLE, CONFOUNDED, NOT_DECODABLE)
 _FADED = 0.3
 _NARROW = 1.3  # inches
 
@@ -44,9 +45,10 @@ def overview(groups: Sequence[Group]) -> Iterator[Plot]:
             name="overview",
             title="Where each aspect can be decoded",
             caption="Each cell is one layer. Colour is how far the best position's accuracy (max_acc) has gone from "
-            "the aspect's shortcut floor, at 0, to perfect accuracy, at 100. Grey layers are not decodable: they fail "
-            "the permutation test or do not clear chance and the floor. The black mark and its number give the "
-            "first decodable layer."
+            "chance, at 0, to perfect accuracy, at 100. Grey layers are not decodable: they do not beat chance. The "
+            "black mark and its number give the first decodable layer."
+            + " Pink layers are confounded: they beat chance, but a decoy, a shortcut or a lucky fit could explain it."
+            * _has_confounded(probed)
             + " Hatched rows have too few images for a verdict." * (NOT_ENOUGH_DATA in _verdicts(probed))
             + " Below are the accuracies themselves, with 95% intervals." * _has_room_for_curves(probed)
             + seeds_text(pd.concat(group.layers for group in probed)),
@@ -60,6 +62,10 @@ def _has_room_for_curves(groups: Sequence[Group]) -> bool:
 
 def _verdicts(groups: Sequence[Group]) -> set[str]:
     return {row["verdict"] for group in groups for row in group.findings.values()}
+
+
+def _has_confounded(groups: Sequence[Group]) -> bool:
+    return any(group.layers["verdict"].eq(CONFOUNDED).any() for group in groups)
 
 
 def _draw(groups: Sequence[Group]) -> Figure:
@@ -110,17 +116,19 @@ def _draw_strips(axes: Axes, rows: Sequence[Group | None], component: str, width
             axes.text((depth - 1) / 2, y, "not probed", **_REMARK)
             continue
         layers = curve["layer"].to_numpy(int)
-        found, refused = (curve["verdict"].isin([verdict]).to_numpy() for verdict in (DECODABLE, NOT_DECODABLE))
-        share = np.clip((floats(curve["max_acc"]) - group.floor) / max(1 - group.floor, 1e-9), 0, 1)
+        found, doubted, refused = (curve["verdict"].isin([verdict]).to_numpy() for verdict in _JUDGED)
+        share = np.clip((floats(curve["max_acc"]) - group.chance) / max(1 - group.chance, 1e-9), 0, 1)
         colors = HEADROOM(share)
         faded = np.where((share > 0)[:, None], 1 - _FADED * (1 - colors), 1)
-        cells[y, layers] = np.select([found[:, None], refused[:, None]], [colors, to_rgba(NOT_FOUND)], faded)
+        cells[y, layers] = np.select(
+            [found[:, None], doubted[:, None], refused[:, None]], [colors, to_rgba(DOUBTED), to_rgba(NOT_FOUND)], faded
+        )
         if found.any():
             _mark_first(axes, int(layers[found][0]), y, inches=width / depth, share=float(share[found][:3].mean()))
-        elif not refused.any():
+        elif not (refused | doubted).any():
             axes.add_patch(Rectangle((-0.5, y - 0.5), layers[-1] + 1, 1, **_UNJUDGED))
         elif width > _NARROW:
-            axes.text(layers[-1] / 2, y, NOT_DECODABLE, **_REMARK)
+            axes.text(layers[-1] / 2, y, CONFOUNDED if doubted.any() else NOT_DECODABLE, **_REMARK)
     axes.imshow(cells, aspect="auto", interpolation="nearest")
     ticks = layer_ticks(list(range(depth))) if any(map(len, curves)) else []
     if width < _NARROW:  # the last would run into the next panel's 0
@@ -177,18 +185,20 @@ def _add_curves(sheet: Sheet, strips: dict[str, Axes], starts: np.ndarray, panel
 
 def _add_keys(sheet: Sheet, groups: Sequence[Group], left: float) -> None:
     left = min(left, 1.2)
-    label = "Decodable: accuracy from floor (0) to perfect (100)"
+    label = "Decodable: accuracy from chance (0) to perfect (100)"
     colour_bar(sheet, ScalarMappable(Normalize(0, 100), HEADROOM), label, left=left, width=2.3)
     keys = sheet.place(left + 2.55, sheet.top, WIDTH - left - 2.55, 0.1)
     keys.set(xlim=(0, sheet.width(keys)), ylim=(0, 1))
     keys.set_axis_off()
     keys.vlines(0.02, 0, 1, color="black", linewidth=1.3)
-    keys.add_patch(Rectangle((1.22, 0), 0.16, 1, color=NOT_FOUND, linewidth=0))
-    names = {0.08: "First decodable layer", 1.42: "Not decodable"}
-    verdicts = _verdicts(groups)
-    if verdicts - {DECODABLE, NOT_DECODABLE}:
-        keys.add_patch(Rectangle((2.22, 0), 0.16, 1, **_UNJUDGED))
-        names[2.42] = "Not enough data" if NOT_ENOUGH_DATA in verdicts else "No verdict"
-    for x, name in names.items():
-        keys.text(x, 0.5, name, size=TICK, va="center_baseline")
+    swatches: dict[str, dict[str, Any]] = {"Not decodable": {"color": NOT_FOUND, "linewidth": 0}}
+    if _has_confounded(groups):
+        swatches["Confounded"] = {"color": DOUBTED, "linewidth": 0}
+    if (verdicts := _verdicts(groups)) - set(_JUDGED):
+        swatches["Not enough data" if NOT_ENOUGH_DATA in verdicts else "No verdict"] = _UNJUDGED
+    keys.text(0.08, 0.5, "First decodable layer", size=TICK, va="center_baseline")
+    for number, (name, look) in enumerate(swatches.items()):
+        line, place = divmod(number, 2)
+        keys.add_patch(Rectangle((1.22 + place, -1.5 * line), 0.16, 1, clip_on=False, **look))
+        keys.text(1.42 + place, 0.5 - 1.5 * line, name, size=TICK, va="center_baseline")
     sheet.top += AXIS_ROOM

@@ -5,15 +5,16 @@ import pandas as pd
 
 from ..errors import UsageError
 from ..probing.intervals import t_interval
-from ..probing.verdict import DECODABLE, Evidence, judge
-from .results import Results, is_incidental
+from ..probing.use import STEPS, combined_p, judge_use
+from ..probing.verdict import CONFOUNDED, DECODABLE, NOT_ENOUGH_DATA, Evidence, Sizes, corrected_p, judge, refit_p
+from .results import METHOD, Results, is_incidental
 from .scores import reasons
 from .settings import setting_texts
 
 MIN_SEEDS_FOR_T_INTERVAL = 3
 MAIN_SERIES = "probe"
 
-_GROUP = ["group", "model", "aspect", "layout"]
+_GROUP = ["group", "model", "aspect", "layout", "method"]
 _FRAMES = {  # what names a row, and the score that `ci_low` and `ci_high` belong to
     "layers": (["component", "layer"], "max_acc"),
     "baselines": (["baseline", "component", "layer"], "max_acc"),
@@ -24,7 +25,7 @@ _FRAMES = {  # what names a row, and the score that `ci_low` and `ci_high` belon
     "knockout": (["source", "region", "first_layer", "last_layer"], "drop"),
     "dose": (["k", "condition"], "accuracy"),
 }
-_COUNTS = ("images", "pairs", "undecided", "reversed")
+_COUNTS = ("images", "pairs", "undecided", "reversed", "changed")
 
 
 def ladder_series(rung: str, *, shuffled: bool) -> str:
@@ -55,8 +56,12 @@ def pooled(results: Results, name: str) -> pd.DataFrame:
     frame: pd.DataFrame = getattr(results, name)
     frame = frame.assign(group=frame["job"].map(results.groups)).drop(columns=["job", "seed"])
     table = _combine(frame, [*_GROUP, *keys], headline)
-    if "verdict" in table and (table["seeds"] > 1).any():
-        _judge_again(table, results.nulls.assign(group=results.nulls["job"].map(results.groups)))
+    # Seeds of the earlier method did not store this evidence, so they keep a verdict only where they agree.
+    several = table[(table["seeds"] > 1) & (table["method"] == METHOD)]
+    if name == "vqa":
+        _judge_use_again(table, several, frame)
+    elif "failed_test" in table and len(several):
+        _judge_again(table, several, results.nulls.assign(group=results.nulls["job"].map(results.groups)))
     return table
 
 
@@ -98,39 +103,74 @@ def _combine(frame: pd.DataFrame, keys: list[str], headline: str) -> pd.DataFram
     return table
 
 
-def _judge_again(table: pd.DataFrame, nulls: pd.DataFrame) -> None:
-    """Each seed's labels were shuffled independently, so the mean of their n-th draws is a draw of the mean."""
-    series = table.get("baseline", pd.Series(MAIN_SERIES, table.index))
-    if "rung" in table:
-        names = [ladder_series(r, shuffled=s) for r, s in zip(table["rung"], table["shuffled"], strict=True)]
-        series = pd.Series(names, table.index).where(table["place"].isna())
-    draws_of = nulls.groupby(["group", "series", "component"])
-    for key, rows in table[table["seeds"] > 1].groupby(["group", series, "component"]):
-        rows, own = rows.sort_values("layer"), draws_of.get_group(key)
-        by_layer = own.groupby("layer")
-        evidence = Evidence(
-            statistic=by_layer["statistic"].mean().to_numpy(),
-            draws=np.stack([np.mean(list(draws), axis=0) for _, draws in by_layer["draws"]]),
-            max_acc=rows["max_acc"].to_numpy(),
-            ci_low=rows["ci_low"].to_numpy(),
-            chance=rows["chance"].max(),
-            floor=rows["floor"].max(),
-            fewest_train=own["fewest_train"].min(),
-            fewest_test=by_layer["fewest_test"].sum().min(),
-            test_images=rows["images"].min(),
+def judge_series(layers: pd.DataFrame, nulls: pd.DataFrame) -> dict[str, np.ndarray]:
+    """One component's verdicts, from its rows of `layers` in order and the `nulls` of one seed or several.
+
+    Seeds are independent, so their z-scores combine by Stouffer's rule, and the mean of their n-th shuffles is a
+    shuffle of the mean.
+    """
+    by_layer = nulls.groupby("layer")
+
+    def z(column: str) -> np.ndarray:
+        return np.asarray(by_layer[column].mean().to_numpy(float) * np.sqrt(by_layer.size().to_numpy()))
+
+    shuffled_p = corrected_p(z("shuffled_z"), len(layers))
+    if nulls["statistic"].notna().all():
+        draws = np.stack([np.mean(list(own), axis=0) for _, own in by_layer["draws"]])
+        shuffled_p = refit_p(np.column_stack([by_layer["statistic"].mean(), draws]))
+    sizes = Sizes(
+        fewest_train=nulls["fewest_train"].min(),
+        fewest_test=by_layer["fewest_test"].sum().min(),
+        test_images=layers["images"].min(),
+        perfect_z=z("perfect_z").min(),
+    )
+    return judge(
+        Evidence(
+            chance_z=z("chance_z"),
+            shuffled_p=shuffled_p,
+            decoy_z=z("decoy_z"),
+            shortcut_z=z("shortcut_z"),
+            ci_low=layers["ci_low"].to_numpy(),
+            chance=layers["chance"].max(),
+            sizes=sizes,
         )
-        table.loc[rows.index, "p_value"], table.loc[rows.index, "verdict"] = judge(evidence)
+    )
+
+
+def _judge_again(table: pd.DataFrame, several: pd.DataFrame, nulls: pd.DataFrame) -> None:
+    series = several.get("baseline", pd.Series(MAIN_SERIES, several.index))
+    if "rung" in several:
+        names = [ladder_series(r, shuffled=s) for r, s in zip(several["rung"], several["shuffled"], strict=True)]
+        series = pd.Series(names, several.index).where(several["place"].isna())
+    nulls_of = nulls.groupby(["group", "series", "component"])
+    for key, rows in several.sort_values("layer").groupby(["group", series, "component"]):
+        for column, values in judge_series(rows, nulls_of.get_group(key)).items():
+            table.loc[rows.index, column] = values
+
+
+def _judge_use_again(table: pd.DataFrame, several: pd.DataFrame, seeds: pd.DataFrame) -> None:
+    judged = seeds[seeds["condition"] == "patched"].groupby("group")
+    for row, group in several.loc[(several["condition"] == "patched"), "group"].items():
+        own = judged.get_group(group)
+        p_values = {column: combined_p(own[column].to_numpy(float)) for column in STEPS}
+        table.loc[row, list(p_values)] = list(p_values.values())  # type: ignore[index]
+        table.loc[row, "verdict"] = judge_use(p_values, enough_data=(own["verdict"] != NOT_ENOUGH_DATA).any())  # type: ignore[index]
 
 
 def verdicts(layers: pd.DataFrame) -> pd.DataFrame:
     """From pooled `layers`. The scores are those of the peak layer."""
     keys = [*_GROUP, "component"]
-    scores = ["max_acc", "ci_low", "ci_high", "chance", "floor", "images", "seeds"]
+    scores = ["max_acc", "ci_low", "ci_high", "chance", "floor", "images", "seeds", "detectable"]
     rows = []
     for key, own in layers.groupby(keys, sort=False):
         peak = own.iloc[np.lexsort([own["layer"], -own["max_acc"]])[0]]  # of tied layers, the first
-        decodable = own[own["verdict"] == DECODABLE]
-        verdict = DECODABLE if len(decodable) else peak["verdict"]
-        rows.append((*key, verdict, decodable["layer"].min(), own["p_value"].min(), peak["layer"], *peak[scores]))
-    table = pd.DataFrame(rows, columns=[*keys, "verdict", "first_layer", "p_value", "peak_layer", *scores])
+        first = own.loc[own["verdict"] == DECODABLE, "layer"].min()
+        best = next(
+            (own[own["verdict"] == found] for found in (DECODABLE, CONFOUNDED) if found in set(own["verdict"])), own
+        )
+        verdict, failed = best.sort_values("max_acc").iloc[-1][["verdict", "failed_test"]]
+        rows.append((*key, verdict, failed, first, own["p_value"].min(), peak["layer"], *peak[scores]))
+    table = pd.DataFrame(
+        rows, columns=[*keys, "verdict", "failed_test", "first_layer", "p_value", "peak_layer", *scores]
+    )
     return table.astype({"first_layer": "Int16"})

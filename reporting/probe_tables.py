@@ -4,9 +4,20 @@ from collections.abc import Iterator, Sequence
 
 import pandas as pd
 
-from ..probing.verdict import ALPHA, MIN_PER_CLASS, MIN_TEST_IMAGES
+from ..probing.verdict import TESTS
 from .exhibits import Link, Table, exhibit_name
-from .groups import NO_TAG, Group, by_setup, dotted, gather, job_ids, ladder_text, named_rows, natural_order
+from .groups import (
+    EARLIER_TAG,
+    NO_TAG,
+    Group,
+    by_setup,
+    dotted,
+    gather,
+    job_ids,
+    ladder_text,
+    named_rows,
+    natural_order,
+)
 from .job import Row, records
 from .settings import setting_texts
 from .style import (
@@ -17,6 +28,7 @@ from .style import (
     count_text,
     estimate,
     interval,
+    number,
     percent,
     printable,
     verdict_text,
@@ -49,6 +61,7 @@ def verdict_table(groups: Sequence[Group]) -> Iterator[Table]:
         row: Cells = {"Model": group.model, "Aspect": (aspect_name(group.aspect), Link(group.id))}
         row |= {"Settings": group.tag, **seeds_cell(group, probed)}
         row |= {"Chance": percent(group.chance, ""), "Floor": percent(group.layers["floor"].max(), "")}
+        row["Detectable"] = percent(group.layers["detectable"].max(), "")
         for component, name in COMPONENTS.items():
             found = group.findings.get(component)
             row[name, "Decodable"] = verdict_text(found, yes="from layer", no="no") if found else MISSING
@@ -59,10 +72,10 @@ def verdict_table(groups: Sequence[Group]) -> Iterator[Table]:
         data=named_rows(probed, "verdicts"),
         name="verdicts",
         title="Verdicts",
-        caption=f"A layer is decodable if it passes a permutation test over all layers and positions (p ≤ {ALPHA}) and "
-        "is clearly above both chance and the shortcut floor. Later layers may lose it again. A verdict needs "
-        f"{MIN_PER_CLASS} images of each class and {MIN_TEST_IMAGES} test images. The peak is the highest max_acc of "
-        f"any layer, so it is a little optimistic, which its 95% interval does not allow for."
+        caption="A layer is decodable if its probe beats chance, refits on shuffled labels, decoys and shortcuts. It is "
+        "confounded if it beats chance but not the tests named. Later layers may lose it again. A probe as accurate as "
+        "“Detectable” would be found nine times in ten. The peak is the highest max_acc of any layer, so it is a little "
+        "optimistic, which its 95% interval does not allow for."
         f"{ladder_text(probed)}{seeds_caption(probed)}",
     )
 
@@ -156,8 +169,10 @@ def layer_tables(groups: Sequence[Group]) -> Iterator[Table]:
                 "Across layouts": interval(row["layout_ci_low"], row["layout_ci_high"]),
                 "Across seeds": interval(row["seed_ci_low"], row["seed_ci_high"]),
                 "paper_max_acc": percent(row["paper_max_acc"], ""),
-                "p": MISSING if pd.isna(row["p_value"]) else f"{row['p_value']:.3f}",
+                "Decoys": percent(row["decoy_acc"], ""),
+                **{("p, against", test): number(row[column], 3) for test, column in TESTS.items()},
                 "Verdict": MISSING if pd.isna(row["verdict"]) else row["verdict"],
+                "Failed": MISSING if pd.isna(row["failed_test"]) else row["failed_test"],
                 "Images": count_text(row["images"]),
             }
             for component, name in COMPONENTS.items()
@@ -170,7 +185,7 @@ def layer_tables(groups: Sequence[Group]) -> Iterator[Table]:
             data=pd.concat([f for f in (probes, baselines) if len(f)]).sort_values(["series", "component", "layer"]),
             **group.naming("layers", "Every layer's numbers"),
             caption=f"Accuracy (%) with 95% intervals; chance is {percent(group.chance)} and the floor "
-            f"{percent(group.layers['floor'].max())}. p is corrected for all layers and positions."
+            f"{percent(group.layers['floor'].max())}. Decoys is what the same probe scores for the closest decoys. p is corrected for the layers tested."
             + seeds_caption([group]),
             folded=True,
         )
@@ -179,7 +194,7 @@ def layer_tables(groups: Sequence[Group]) -> Iterator[Table]:
 def settings_table(groups: Sequence[Group]) -> Iterator[Table]:
     """The key to the tags, if they leave settings out."""
     kinds = gather((group for group in groups if group.settings), lambda group: (group.tag, group.settings))
-    if all(tag.count("=") >= len(settings) for tag, settings in kinds):
+    if all(tag.count("=") >= len(set(settings) - {EARLIER_TAG}) for tag, settings in kinds):
         return
     rows: list[Cells] = [
         {

@@ -17,7 +17,7 @@ from .chapters import all_chapters
 from .exhibits import Plot
 from .groups import NO_TAG, by_setup, split_groups
 from .rendering import house_style, screen_svg
-from .results import Results
+from .results import EARLIER_METHOD_NOTE, Results
 from .sheet import Sheet
 from .tables import layout
 from .viewer import build_viewer, pack_json, rounding_steps
@@ -52,6 +52,7 @@ class Report:
         return page.render(
             chapters=self._chapters,
             groups=groups,
+            earlier=sum(job.is_earlier for _, job in jobs),
             numbers={job.id: number for number, (_, job) in enumerate(jobs)},
             choices=[
                 {
@@ -96,6 +97,7 @@ def _environment() -> Environment:
         lstrip_blocks=True,
     )
     environment.globals.update(style=style, node_reach=NODE_REACH, scores=SCORES, invalid=INVALID)
+    environment.globals.update(earlier_note=EARLIER_METHOD_NOTE)
     environment.filters.update(percent=style.percent, image=_image, layout=layout, split_interval=_split_interval)
     environment.tests.update(known=pd.notna, plot=lambda exhibit: isinstance(exhibit, Plot))
     return environment

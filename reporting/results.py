@@ -6,8 +6,14 @@ from functools import cached_property
 
 import pandas as pd
 
-ID_COLUMNS = ("job", "model", "aspect", "layout", "seed")
+ID_COLUMNS = ("job", "model", "aspect", "layout", "seed", "method")
 """Columns that every row of every frame has."""
+METHOD, EARLIER_METHOD = 2, 1
+"""The values of `method`. Results of different methods are never pooled."""
+EARLIER_METHOD_NOTE = (
+    "They were made by the earlier method, whose probe scores, verdicts and causal effects are unreliable. "
+    "Run their commands again: CHANGELOG.md lists what changes."
+)
 NO_MODEL = "none"
 """The `model` of a job that only audits or exports data."""
 
@@ -18,11 +24,12 @@ def _with_interval(name: str) -> tuple[str, str, str]:
 
 LAYER_SCORES = (
     *("component", "layer", "max_acc", "ci_low", "ci_high", "layout_ci_low", "layout_ci_high"),
-    *("paper_max_acc", "chance", "floor", "images", "p_value", "verdict"),
+    *("paper_max_acc", "chance", "floor", "images", "p_value", "verdict", "failed_test"),
+    *("shuffled_p", "decoy_p", "shortcut_p", "decoy_acc", "detectable"),
 )
 POSITION_SCORES = (
     *("component", "layer", "subset", "row", "col", "token", "position", "region"),
-    *("accuracy", "label_accuracy", "absent_rate"),
+    *("accuracy", "label_accuracy", "absent_rate", "paper_accuracy"),
 )
 
 COLUMNS: dict[str, tuple[str, ...]] = {
@@ -36,12 +43,23 @@ COLUMNS: dict[str, tuple[str, ...]] = {
         *("condition", "accuracy", "ci_low", "ci_high", "invalid_rate", "forced_choice"),
         *_with_interval("calibrated"),
         *("paper_accuracy", "patched_ratio", "chance", "images", "note"),
+        *("choice_mass", "changed", "verdict", "floor_p", "question_p", "decoy_p"),
         *_with_interval("drop"),
         *_with_interval("calibrated_drop"),
         *_with_interval("excess_drop"),
         *_with_interval("calibrated_excess_drop"),
     ),
-    "answers": ("condition", "subset", "image", "label", "text", "parsed", "forced_choice", "calibrated"),
+    "answers": (
+        "condition",
+        "subset",
+        "image",
+        "label",
+        "text",
+        "parsed",
+        "forced_choice",
+        "calibrated",
+        "choice_mass",
+    ),
     "examples": ("subset", "image", "label", "png", "diagram"),
     "shortcuts": ("test", "feature", "accuracy", "ci_low", "ci_high", "chance", "images", "leaks"),
     "audit": (
@@ -51,10 +69,13 @@ COLUMNS: dict[str, tuple[str, ...]] = {
     "baselines": ("baseline", *LAYER_SCORES),
     "baseline_positions": ("baseline", *POSITION_SCORES),
     "ladder": ("rung", "shuffled", "place", *LAYER_SCORES, "note"),
-    "nulls": ("series", "component", "layer", "statistic", "draws", "fewest_train", "fewest_test"),
+    "nulls": (
+        *("series", "component", "layer", "statistic", "draws", "fewest_train", "fewest_test"),
+        *("chance_z", "shuffled_z", "decoy_z", "shortcut_z", "perfect_z"),
+    ),
     "knows": (
         *("layer", "token", *_with_interval("probe"), *_with_interval("answer"), *_with_interval("calibrated")),
-        *(*_with_interval("gap"), *_with_interval("calibrated_gap"), "chance", "floor", "images"),
+        *(*_with_interval("gap"), *_with_interval("calibrated_gap"), "chance", "floor", "images", "verdict"),
     ),
     "twins": ("site", "layer", "region", "recovered", "ci_low", "ci_high", "pairs", "undecided", "reversed", "note"),
     "knockout": (
@@ -109,7 +130,7 @@ class Results:
     ladder: pd.DataFrame
     """As `layers`, for each rung of the probe ladder and its shuffled-label control."""
     nulls: pd.DataFrame
-    """One row per probe series, component and layer: the permutation test's draws, kept for pooling seeds."""
+    """One row per probe series, component and layer: the evidence behind its verdict, kept for pooling seeds."""
     knows: pd.DataFrame
     """One row per job: the best text probe beside the model's own answers."""
     twins: pd.DataFrame

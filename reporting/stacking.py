@@ -22,7 +22,7 @@ _BLOCK = 1 << 14  # rows
 _OFTEN_CONSTANT = ("baseline", "component", "token", "region")
 _POSITION_NUMBERS = {
     **dict.fromkeys(("layer", "subset", "position"), "int64"),
-    **dict.fromkeys(("accuracy", "label_accuracy", "absent_rate"), "float64"),
+    **dict.fromkeys(("accuracy", "label_accuracy", "absent_rate", "paper_accuracy"), "float64"),
 }
 
 
@@ -36,13 +36,18 @@ def stacked(name: str, files: Sequence[tuple[Row, Path]]) -> pd.DataFrame:
     for (_, file), end in zip(files, accumulate(sizes), strict=True):
         table = _read(file)
         for column, values in columns.items():
-            values[end - len(table) : end] = table[column].to_numpy()
-        others.append(table.drop_columns(list(columns)).to_pandas(use_threads=False))
+            values[end - len(table) : end] = table[column].to_numpy() if column in table.column_names else np.nan
+        others.append(
+            table.drop_columns([column for column in table.column_names if column in columns]).to_pandas(
+                use_threads=False
+            )
+        )
     rest = pd.concat(others, ignore_index=True)
     columns |= {column: rest.get(column, np.nan) for column in COLUMNS[name] if column not in columns}
     for column in ID_COLUMNS:
         ids = [job[column] for job, _ in files]
-        columns[column] = np.repeat(ids, sizes) if column == "seed" else pd.array(_repeated(ids, sizes), dtype="str")
+        is_number = column in ("seed", "method")
+        columns[column] = np.repeat(ids, sizes) if is_number else pd.array(_repeated(ids, sizes), dtype="str")
     return pd.DataFrame({column: columns[column] for column in (*ID_COLUMNS, *COLUMNS[name])}, copy=False)
 
 

@@ -6,17 +6,20 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from ..probing.verdict import NOT_DECODABLE
+from ..probing.verdict import CONFOUNDED, NOT_DECODABLE
 
 COMPONENTS = {"vision": "Vision encoder", "lm_image": "LM image tokens", "lm_text": "LM text tokens"}
 CONDITIONS = {
     "clean": "Clean",
     "patched": "Patched",
     "control": "Control",
+    "decoy": "Decoy",
+    "other_question": "Other question",
+    "paper_patched": "Paper's patched",
     "paper_control": "Paper's control",
 }
 ANSWER_CONDITIONS = CONDITIONS | {"blank": "Blank image"}
-HEADLINE_CONDITIONS = ("clean", "patched", "control")
+HEADLINE_CONDITIONS = ("clean", "patched", "decoy")
 BASELINES = {
     "shuffled": "Shuffled labels",
     "pixels": "Raw pixels",
@@ -136,7 +139,9 @@ def category(aspect: str) -> str:
 
 
 def verdict_text(row: Mapping[str, Any], *, yes: str, no: str) -> str:
-    """A row of `verdicts` in a few words: `yes` and the first decodable layer, `no`, or why there is no verdict."""
+    """A row of `verdicts` in a few words: `yes` and the first decodable layer, `no`, or what stands in the way."""
     if pd.notna(row["first_layer"]):
         return f"{yes} {row['first_layer']}"
+    if row["verdict"] == CONFOUNDED and pd.notna(row["failed_test"]):
+        return f"{CONFOUNDED}: {row['failed_test']}"
     return MISSING if pd.isna(row["verdict"]) else no if row["verdict"] == NOT_DECODABLE else str(row["verdict"])

@@ -7,19 +7,22 @@ from rich import box, console
 from rich.table import Table
 from rich.text import Text
 
-from .groups import Group, absent_text, ladder_text, split_groups
+from .groups import Group, earlier_text, ladder_text, split_groups
 from .job import Row, records
 from .results import COLUMNS, Results
 from .style import HEADLINE_CONDITIONS, MISSING, NOT_APPLICABLE, count_text, estimate, percent, printable, verdict_text
 
-_PEAK = "Peak: the highest max_acc of any layer, so a little optimistic."
+_PEAK = (
+    "Peak: the highest max_acc of any layer, so a little optimistic. Floor: what a shortcut alone scores. "
+    "Finds: the accuracy at which a probe would be found nine times in ten."
+)
 
 
 def summary_table(results: Results) -> console.Group:
     """Return the verdicts and the answers' accuracies, with seeds pooled, in tables that fit 80 columns."""
     groups = split_groups(Results.of(**{name: getattr(results, name) for name in COLUMNS if "positions" not in name}))
     audited = [group for group in groups if not group.findings and any(len(job.results.audit) for job in group.jobs)]
-    tables = _probes(groups), _answers(groups), _audits(audited)
+    tables = _probes(groups), _answers(groups), _uses(groups), _audits(audited)
     usual = dict.fromkeys(setting for group in groups for setting in group.settings if setting not in group.unusual)
     key = [Text(printable(f"Unless a job says otherwise: {', '.join(usual)}"), style="dim")] * bool(usual)
     return console.Group(*(table for table in tables if table.row_count), *key)
@@ -40,15 +43,34 @@ def _name(group: Group) -> Text:
 
 
 def _probes(groups: Sequence[Group]) -> Table:
-    table = _table("Probe accuracy (%)", "Chance\nFloor", "Probe", "Peak [95%]", "Layer", "Decodable")
+    table = _table("Probe accuracy (%)", "Chance\nFloor\nFinds", "Probe", "Peak [95%]", "Layer", "Decodable")
     for group in (group for group in groups if group.findings):
         lines = [
-            (name, estimate(row, "max_acc"), str(row["peak_layer"]), verdict_text(row, yes="from layer", no="no"))
+            (name, estimate(row, "max_acc"), str(row["peak_layer"]), _short_verdict(row))
             for name, row in group.findings.items()
         ]
-        levels = f"{percent(group.chance, '')}\n{percent(group.layers['floor'].max(), '')}"
+        levels = "\n".join(percent(level, "") for level in (group.chance, *group.layers[["floor", "detectable"]].max()))
         table.add_row(_name(group), levels, *map("\n".join, zip(*lines, strict=True)))
-    table.caption = Text(_PEAK + absent_text(groups) + ladder_text(groups), style="dim")
+    table.caption = Text(_PEAK + earlier_text(groups) + ladder_text(groups), style="dim")
+    return table
+
+
+def _short_verdict(row: Row) -> str:
+    return verdict_text(row, yes="from layer", no="no").partition(":")[0]
+
+
+def _uses(groups: Sequence[Group]) -> Table:
+    table = _table(
+        "Does the model use the target?", "Verdict", "Answers changed\nby patching it", "By patching\na decoy"
+    )
+    for group in groups:
+        if pd.notna((patched := group.conditions.get("patched", {})).get("verdict")):
+            rows = patched, group.conditions["decoy"]
+            changed = (
+                f"{count_text(row['changed'])} of {count_text(row['images'])}" if row["images"] else NOT_APPLICABLE
+                for row in rows
+            )
+            table.add_row(_name(group), patched["verdict"], *changed)
     return table
 
 

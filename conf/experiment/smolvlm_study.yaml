@@ -1,5 +1,5 @@
 # @package _global_
-# All 11 aspects on SmolVLM-256M, at a size that a CPU can finish. docs/findings.md gives the results.
+# All 11 aspects on SmolVLM-256M, at a size that a CPU can finish.
 data:
   per_class: 40
   layouts: 2

@@ -9,12 +9,13 @@ import pandas as pd
 from matplotlib.figure import Figure
 from matplotlib.ticker import MaxNLocator
 
+from ...probing.verdict import DECODABLE
 from .. import marks
 from ..exhibits import Chapter, Plot, Table, exhibit_name, pages
-from ..groups import Group, absent_text, by_model, job_ids, named_rows
+from ..groups import Group, by_model, earlier_text, job_ids, named_rows
 from ..marks import Series
 from ..panels import GREY
-from ..scores import Scores, floats, percents, seeds_text, whole_numbers
+from ..scores import Scores, percents, seeds_text, whole_numbers
 from ..sheet import Sheet, row_names
 from ..style import MISSING, aspect_name
 from ..tables import as_rows, tabulate
@@ -24,7 +25,7 @@ _SERIES = {
     "answer": Series("Parsed answer", *marks.LOOKS[1]),
     "calibrated": Series("Calibrated answer", *marks.LOOKS[2]),
 }
-_NO_KNOWLEDGE = "its interval is not above both chance and the floor, so the gap is no sign of hidden knowledge"
+_NO_KNOWLEDGE = "its layer is not decodable, so the gap is no sign of hidden knowledge"
 _GAPS = {"gap": "answer", "calibrated_gap": "calibrated"}
 
 
@@ -50,7 +51,7 @@ def _plots(groups: Sequence[Group]) -> Iterator[Plot]:
                 caption="Left: the best probe of the text tokens and the model's own answers, on the same images. "
                 "Right: the probe less each kind of answer, paired by image. Bars are 95% intervals."
                 + f" Open marks belong to a probe that shows nothing: {_NO_KNOWLEDGE}." * bool(_unproven(rows).any())
-                + absent_text(own)
+                + earlier_text(own)
                 + seeds_text(rows),
                 jobs=job_ids(own),
                 draw=partial(_draw, rows, names),
@@ -59,7 +60,7 @@ def _plots(groups: Sequence[Group]) -> Iterator[Plot]:
 
 def _unproven(rows: pd.DataFrame) -> np.ndarray:
     """A model that gives invalid answers falls short even of a guessing probe, as any does of a shortcut."""
-    return np.asarray(~(floats(rows["probe_ci_low"]) > np.fmax(floats(rows["chance"]), floats(rows["floor"]))))
+    return np.asarray(~rows["verdict"].isin([DECODABLE]))
 
 
 def _draw(rows: pd.DataFrame, names: Sequence[str]) -> Figure:
@@ -80,7 +81,7 @@ def _draw(rows: pd.DataFrame, names: Sequence[str]) -> Figure:
         hollow = replace(_SERIES[answer], label="").style
         gaps.plot(scores.value[unproven], y[unproven] + lanes[answer], mfc="white", mew=0.7, ls="none", **hollow)
     if unproven.any():
-        gaps.plot([], [], "o", color=GREY, mfc="white", markersize=3.5, label="Probe not above floor")
+        gaps.plot([], [], "o", color=GREY, mfc="white", markersize=3.5, label="Probe not decodable")
     gaps.axvline(0, color=GREY, linewidth=0.8, label="No gap")
     gaps.set(xlim=marks.signed_limits(*differences.values()), xlabel="Probe − answer (points)")
     gaps.xaxis.set_major_locator(MaxNLocator(6, steps=[1, 2, 5, 10]))
@@ -94,7 +95,9 @@ def _table(groups: Sequence[Group]) -> Table:
         "Aspect": [aspect_name(group.aspect) for group in groups],
         "Settings": [group.tag for group in groups],
         "Probe (%)": Scores.percent(rows, "probe").texts(),
-        "Above floor": ["no" if unproven else "yes" for unproven in _unproven(rows)],
+        "Decodable": [
+            MISSING if pd.isna(found) else "yes" if found == DECODABLE else "no" for found in rows["verdict"]
+        ],
         "Layer": whole_numbers(rows["layer"]),
         "Token": [MISSING if pd.isna(token) else f"“{token.strip()}”" for token in rows["token"]],
         "Parsed (%)": Scores.percent(rows, "answer").texts(),
@@ -111,6 +114,6 @@ def _table(groups: Sequence[Group]) -> Table:
         title="Text probe against the model's answers",
         caption="The probe's layer and token are picked on one half of the images and scored on the other; those named "
         "are the best on all images, unless seeds disagree. Differences are paired, in points, and brackets are "
-        f"95% intervals. “No” for a probe means that {_NO_KNOWLEDGE}.{absent_text(groups)}{seeds_text(rows)}",
+        f"95% intervals. “No” for a probe means that {_NO_KNOWLEDGE}.{earlier_text(groups)}{seeds_text(rows)}",
         data=rows,
     )

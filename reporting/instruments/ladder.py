@@ -11,7 +11,7 @@ from matplotlib.figure import Figure
 from ...probing.verdict import DECODABLE
 from .. import marks
 from ..exhibits import Chapter, Exhibit, Plot, Table
-from ..groups import Group, named_rows
+from ..groups import Group, earlier_text, named_rows
 from ..job import records
 from ..marks import Series
 from ..panels import draw_absent
@@ -33,7 +33,17 @@ from ..tables import as_rows, tabulate
 _RUNGS = {"linear": "Linear", "mlp": "MLP", "pooled": "Pooled", "attention": "Attention", "structural": "Structural"}
 _SERIES = {False: Series("Probe", *marks.LOOKS[0]), True: Series("Shuffled-label control", marks.ORANGE, "s")}
 _VERDICT_HEIGHT = 107
-_PEAK = [*score_columns("max_acc"), "peak_layer", "verdict", "first_layer", "p_value", "chance", "floor", "images"]
+_PEAK = [
+    *score_columns("max_acc"),
+    "peak_layer",
+    "verdict",
+    "failed_test",
+    "first_layer",
+    "p_value",
+    "chance",
+    "floor",
+    "images",
+]
 
 
 def chapter(groups: Sequence[Group]) -> Chapter:
@@ -55,8 +65,9 @@ def _exhibits(group: Group) -> Iterator[Exhibit]:
         yield Plot(
             **group.naming("ladder-rungs", "Probe ladder"),
             caption="Each rung's accuracy at its best position or place, simplest on the left, with 95% intervals."
-            + " Every rung but the pooled one can say ⊥, which counts as wrong, so uninformed it scores below chance."
-            * (group.jobs[0].config["layout"] != "own")
+            + " The pooled and structural rungs are told where the target is, so they are confounded at best."
+            * (group.jobs[0].config["layout"] != "own" and not group.jobs[0].is_earlier)
+            + earlier_text([group])
             + seeds_text(rungs),
             draw=partial(_draw, rungs, "rung", _RUNGS),
         )

@@ -10,7 +10,7 @@ from matplotlib.figure import Figure
 
 from .. import marks
 from ..exhibits import Chapter, Exhibit, Plot, exhibit_name, pages
-from ..groups import Group, absent_text, job_ids, named_rows
+from ..groups import Group, earlier_text, job_ids, named_rows
 from ..maps import Floats
 from ..marks import Series
 from ..panels import SMALL
@@ -60,7 +60,7 @@ def _exhibits(sweep: Sweep) -> Iterator[Exhibit]:
         yield Plot(
             name=exhibit_name(f"swept-plot{page}", subject),
             title=f"Accuracy against {sweep.name}: {sweep.title}{which}",
-            caption=about + absent_text(group for group in sweep.groups if group.findings) + seeds_text(shown),
+            caption=about + earlier_text(group for group in sweep.groups if group.findings) + seeds_text(shown),
             jobs=job_ids(group for group in sweep.groups if group.id in set(shown["group"])),
             draw=partial(_draw, sweep, shown),
         )

@@ -7,8 +7,8 @@ from diagram_helpers import aspect, build, evaluation, graph, labelled, training
 from PIL import Image
 from scipy.stats import binomtest
 
-from diagram_probe.data_gen import Aspect, Dataset, Diagram, Edge, Sample, evaluation_set, train_set
-from diagram_probe.data_gen.audit import ABSENT, ACROSS, WITHIN, Shortcut, check_splits, find_shortcuts, shortcut_floor
+from diagram_probe.data_gen import Aspect, Dataset, Diagram, Edge, Sample, audit, evaluation_set, train_set
+from diagram_probe.data_gen.audit import ABSENT, ACROSS, WITHIN, Shortcut, check_splits, shortcut_floor
 from diagram_probe.data_gen.shortcuts import FEATURES, feature_tables
 from diagram_probe.errors import UsageError
 
@@ -43,6 +43,11 @@ def splits(kind, per_class=90, layout="fixed"):
     # Each test raises a false alarm for up to one seed in twenty, as it should. Seed 0 is one of them.
     made, size = kind(name="planted", question="?", labels=YES_NO), {"per_class": per_class, "seed": 1, "size": 64}
     return train_set(made, **size), [evaluation_set(made, build("layout", layout), j, **size) for j in range(2)]
+
+
+def find_shortcuts(train, tests, labels, *, leave_out, seed):
+    tables = feature_tables([*train, *(sample for test in tests for sample in test)], leave_out=leave_out)
+    return audit.find_shortcuts(train, tests, labels, tables=tables, seed=seed)
 
 
 def leaks(shortcuts):

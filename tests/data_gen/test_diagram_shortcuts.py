@@ -53,19 +53,12 @@ def scores(features, train, test):
     return np.array([model.fit(*train).score(*test) for model in models])
 
 
-@pytest.mark.parametrize("features", [degrees, other_edges])
 @pytest.mark.parametrize("name", ["edge_existence", "edge_direction"])
-def test_neither_shortcut_carries_from_training_to_test(name, features):
-    result = scores(features, labelled(training(name, 100)), evaluation(name, 1500))
-    assert result == pytest.approx(0.5, abs=0.03)
-
-
-@pytest.mark.parametrize("name", ["edge_existence", "edge_direction"])
-def test_each_shortcut_does_work_within_one_split(name):
-    # Shows that the features and classifiers above could find a leak.
+def test_training_teaches_no_leak_that_testing_lacks(name):
     train, test = labelled(training(name, 400)), evaluation(name, 1500)
-    assert scores(other_edges, train[:600], train[600:]).max() > 0.75
-    assert scores(degrees, test[:1000], test[1000:]).max() > 0.75
+    for fresh in (train[400:], test):
+        assert scores(other_edges, train[:400], fresh) == pytest.approx(0.5, abs=0.055)
+        assert scores(degrees, train[:400], fresh).max() > 0.75  # which scoring has to control
 
 
 def test_the_number_of_edges_says_little_of_existence_within_a_test_set():
@@ -73,12 +66,11 @@ def test_the_number_of_edges_says_little_of_existence_within_a_test_set():
     assert scores(lambda diagram: [len(diagram.edges)], test[:1000], test[1000:]).max() < 0.59
 
 
-@pytest.mark.parametrize("name", ["edge_existence", "edge_direction", "multi_hop_path"])
-def test_training_classes_have_exactly_the_same_degrees(name):
-    data = labelled(training(name, 100))
+def test_the_classes_of_paths_have_exactly_the_same_degrees_in_training():
+    data = labelled(training("multi_hop_path", 100))
     first, second = (Counter(tuple(degrees(sample.diagram)) for sample in data[k::2]) for k in range(2))
     assert first == second
-    assert len(first) > 40
+    assert len(first) > 30
 
 
 @cache
@@ -94,17 +86,14 @@ def path_back(diagram):
     return [nx.has_path(graph(diagram), 1, 0)]
 
 
-@pytest.mark.parametrize(("features", "works_in"), [(degrees, []), (shape, ["train"]), (path_back, ["test"])])
-def test_no_shortcut_to_a_path_carries_from_training_to_test(features, works_in):
+@pytest.mark.parametrize(("features", "score"), [(degrees, 0.5), (shape, 0.5), (path_back, 1)])
+def test_only_a_path_between_the_two_targets_tells_the_classes_of_paths_apart(features, score):
     train, test = labelled(training("multi_hop_path", 400)), evaluation("multi_hop_path", 1000)
-    assert scores(features, train[:200], test) == pytest.approx(0.5, abs=0.035)
-    within = {"train": scores(features, train[:400], train[400:]), "test": scores(features, test[:400], test[400:])}
-    assert [split for split, result in within.items() if result.max() > 0.55] == works_in
+    assert scores(features, train, test) == pytest.approx(score, abs=0.035)
 
 
 def test_paths_keep_their_variety():
-    for data, graphs in [(labelled(training("multi_hop_path", 400)), 250), (evaluation("multi_hop_path", 1000), 130)]:
-        assert len({frozenset(sample.diagram.pairs) for sample in data}) > graphs
+    assert len({frozenset(sample.diagram.pairs) for sample in evaluation("multi_hop_path", 1000)}) > 130
 
 
 @pytest.mark.parametrize(

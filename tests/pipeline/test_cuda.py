@@ -12,6 +12,7 @@ import diagram_probe as dp
 from diagram_probe.pipeline import memory
 from diagram_probe.probing.adamw import fit_adamw
 from diagram_probe.probing.attention_pooling import fit_attention
+from diagram_probe.probing.located import Annotations, fit_located
 from diagram_probe.probing.mlp import fit_mlp
 from diagram_probe.probing.pooled import fit_pooled
 from diagram_probe.probing.probe import Examples
@@ -61,7 +62,7 @@ def test_bfloat16_runs(small_job, tmp_path):
     on_any_gpu(check)
 
 
-@pytest.mark.parametrize("recipe", ["linear", "paper", "mlp", "attention", "pooled", "structural"])
+@pytest.mark.parametrize("recipe", ["located", "linear", "paper", "mlp", "attention", "pooled", "structural"])
 def test_a_probe_agrees_with_the_cpu_wherever_its_states_are(recipe):
     generator, y = torch.Generator().manual_seed(0), torch.arange(30) % 3
     x = torch.randn(30, 100, 6, generator=generator) + torch.eye(6)[y, None]
@@ -72,6 +73,7 @@ def test_a_probe_agrees_with_the_cpu_wherever_its_states_are(recipe):
         return fit_adamw(Examples.of(x, y, device=device), [1000], epochs=2, trials=1, seed=0)
 
     fit, *known = {
+        "located": [partial(fit_located, known=Annotations(y.numpy()), l2=0.01)],
         "linear": [partial(dp.fit_probe, y=y, l2=0.01)],
         "paper": [paper],
         "mlp": [partial(fit_mlp, y=y, hidden=4, steps=5)],
@@ -87,7 +89,7 @@ def test_a_probe_agrees_with_the_cpu_wherever_its_states_are(recipe):
             found = fit(x.to(held), device=device).logits(x.to(held), *known).cpu()
             assert found.shape == expected.shape and found.isfinite().all()
             # A real GPU may find eigenvectors of other signs, from which the non-convex probes start elsewhere.
-            if recipe in ("linear", "paper", "pooled") or not HAS_GPU:
+            if recipe in ("located", "linear", "paper", "pooled") or not HAS_GPU:
                 torch.testing.assert_close(found, expected, rtol=0.02, atol=0.02)
 
     on_any_gpu(check)

@@ -1,93 +1,89 @@
+from dataclasses import replace
+
 import numpy as np
 import pytest
-from scipy import stats
 
-from diagram_probe.probing import max_accuracy as bootstrap
-from diagram_probe.probing import verdict
-from diagram_probe.probing.max_accuracy import max_accuracy
-from diagram_probe.probing.verdict import ALPHA, DECODABLE, NOT_ENOUGH_DATA, Evidence, PermutationTest, judge
+from diagram_probe.probing.contrasts import beyond_strata
+from diagram_probe.probing.intervals import accuracy
+from diagram_probe.probing.use import combined_p, judge_use, p_value
+from diagram_probe.probing.verdict import Evidence, Sizes, detectable, judge, refit_p
 
-
-@pytest.fixture(autouse=True)
-def fewer_draws(monkeypatch):
-    monkeypatch.setattr(verdict, "PERMUTATIONS", 99)
-    monkeypatch.setattr(bootstrap, "RESAMPLES", 40)
+ENOUGH = Sizes(fewest_train=100, fewest_test=500, test_images=1000)
 
 
-def evidence_of(codes, labels, *, seed=0, floor=0.5, fewest_train=100):
-    """`codes` is (layers, images, positions), for two classes. 2 is ⊥."""
-    test = PermutationTest([labels], seed=seed)
-    statistics = np.stack([test.statistics([[(layer == c).astype(np.float32) for c in (0, 1)]]) for layer in codes])
-    scores = [max_accuracy([((layer == labels[:, None]).astype(np.float32), labels)], seed=seed) for layer in codes]
-    return scores, Evidence(
-        statistic=statistics[:, 0],
-        draws=statistics[:, 1:],
-        max_acc=np.array([score.cross_fitted.value for score in scores]),
-        ci_low=np.array([score.cross_fitted.low for score in scores]),
-        chance=0.5,
-        floor=floor,
-        fewest_train=fewest_train,
-        fewest_test=np.bincount(labels).min(),
-        test_images=len(labels),
-    )
-
-
-def right_at(rng, labels, rate, *shape):
-    return np.where(rng.random((*shape, len(labels))) < rate, labels, 1 - labels)
-
-
-def test_guessing_at_1024_positions_fires_at_the_stated_rate_and_is_covered(monkeypatch):
-    monkeypatch.setattr(bootstrap, "RESAMPLES", 100)
-    rng, labels, fired, covered = np.random.default_rng(0), np.arange(200) % 2, [], []
-    for seed in range(200):
-        scores, evidence = evidence_of(rng.integers(2, size=(2, 200, 1024), dtype=np.uint8), labels, seed=seed)
-        fired.append(DECODABLE in judge(evidence)[1])
-        covered += [score.cross_fitted.low <= 0.5 <= score.cross_fitted.high for score in scores]
-    assert stats.binomtest(sum(fired), len(fired), ALPHA).pvalue > 0.05
-    assert 0.92 <= np.mean(covered) <= 0.985
-
-
-def test_a_planted_signal_is_found_from_its_layer_on():
-    rng, labels = np.random.default_rng(0), np.arange(200) % 2
-    codes = rng.integers(3, size=(8, 200, 1024))
-    codes[5:, :, 700] = right_at(rng, labels, 0.8, 3)
-    p_values, verdicts = judge(evidence_of(codes, labels)[1])
-    assert [found == DECODABLE for found in verdicts] == [False] * 5 + [True] * 3
-    assert p_values[5] == 0.01 and p_values[:5].min() > ALPHA
-
-
-def test_the_p_value_of_one_position_is_fishers(monkeypatch):
-    monkeypatch.setattr(verdict, "PERMUTATIONS", 9999)
-    labels = np.arange(80) % 2
-    codes = np.where(np.arange(80) < 47, labels, 1 - labels)
-    expected = stats.fisher_exact(stats.contingency.crosstab(labels, codes).count, "greater").pvalue
-    assert judge(evidence_of(codes[None, :, None], labels)[1])[0][0] == pytest.approx(expected, abs=0.01)
-
-
-def test_a_probe_that_has_learnt_only_the_shortcut_is_not_decodable(monkeypatch):
-    monkeypatch.setattr(bootstrap, "RESAMPLES", 200)
-    rng, labels = np.random.default_rng(0), np.arange(200) % 2
-
-    def fires(rate):
-        codes = right_at(rng, labels, rate, 6, 4).transpose(0, 2, 1)
-        return DECODABLE in judge(evidence_of(codes, labels, floor=0.7)[1])[1]
-
-    assert np.mean([fires(0.7) for _ in range(100)]) <= ALPHA + 0.02
-    assert fires(0.85)
-
-
-@pytest.mark.parametrize("right", [60, 104, 112, 116, 130])
-def test_a_significant_probe_that_often_says_absent_must_be_clearly_above_chance(right, monkeypatch):
-    monkeypatch.setattr(bootstrap, "RESAMPLES", 2000)
-    labels = np.arange(200) % 2
-    p_values, verdicts = judge(evidence_of(np.where(np.arange(200) < right, labels, 2)[None, :, None], labels)[1])
-    clearly = stats.binomtest(right, 200).proportion_ci(method="wilson").low > 0.5
-    assert p_values[0] <= ALPHA and (verdicts == [DECODABLE]) == clearly
+def judged(sizes=ENOUGH, **changes):
+    passing = {"chance_z": 9, "shuffled_p": 0.005, "decoy_z": 9, "shortcut_z": 9, "ci_low": 0.7} | changes
+    layers = max(map(np.size, passing.values()))
+    arrays = {name: np.broadcast_to(np.array(value, float), layers) for name, value in passing.items()}
+    return judge(Evidence(**arrays, chance=0.5, sizes=sizes))
 
 
 @pytest.mark.parametrize(
-    ("labels", "fewest_train"), [(np.arange(48) % 2, 100), (np.arange(200) % 2, 9), (1 * (np.arange(200) < 9), 100)]
+    ("changes", "verdict", "failed"),
+    [
+        ({}, "decodable", ""),
+        ({"decoy_z": np.nan, "shortcut_z": np.nan}, "decodable", ""),
+        ({"chance_z": 1, "decoy_z": 0}, "not decodable", "chance"),
+        ({"ci_low": 0.478}, "not decodable", "chance"),
+        ({"shuffled_p": 0.2}, "confounded", "shuffled"),
+        ({"decoy_z": 1}, "confounded", "decoys"),
+        ({"decoy_z": 0, "shortcut_z": -1}, "confounded", "decoys, shortcuts"),
+    ],
 )
-def test_too_little_data_gives_no_verdict_however_perfect_the_probe(labels, fewest_train):
-    p_values, verdicts = judge(evidence_of(labels[None, :, None], labels, fewest_train=fewest_train)[1])
-    assert verdicts == [NOT_ENOUGH_DATA] and np.isnan(p_values).all()
+def test_each_layer_names_the_tests_that_it_failed(changes, verdict, failed):
+    found = judged(**changes)
+    assert (found["verdict"].item(), found["failed_test"].item()) == (verdict, failed)
+
+
+def test_the_controls_allow_for_every_layer_that_beats_chance():
+    assert judged(chance_z=[9, 0, 0, 0], decoy_z=2)["verdict"][0] == "decodable"
+    assert judged(chance_z=[9, 9, 9, 9], decoy_z=2)["verdict"][0] == "confounded"
+
+
+def test_a_fit_has_to_beat_the_best_layer_of_each_shuffle():
+    assert refit_p(np.array([[3, 0, 0, 0], [9, 4, 0, 0]])).tolist() == [0.5, 0.25]
+
+
+@pytest.mark.parametrize("change", [{"fewest_train": 9}, {"fewest_test": 9}, {"test_images": 48}, {"perfect_z": 2.5}])
+def test_too_little_data_gives_no_verdict_however_good_the_probe(change):
+    found = judged(replace(ENOUGH, **change))
+    assert found["verdict"].item() == "not enough data" and np.isnan(found["p_value"]).all()
+
+
+@pytest.mark.parametrize(("labels", "images", "shortcut"), [(2, 1000, 0.5), (2, 200, 0.88), (8, 400, 0.3)])
+def test_a_probe_of_the_detectable_accuracy_is_found_and_one_near_chance_is_not(labels, images, shortcut):
+    rng, classes = np.random.default_rng(0), np.arange(images) % labels
+
+    def reader(rate):
+        return np.where(rng.random(images) < rate, classes, (classes + rng.integers(1, labels, images)) % labels)
+
+    def found(rate):
+        named = reader(rate)
+        chance_z, shortcut_z = (beyond_strata(np.eye(labels)[named], classes, own).z for own in (0 * strata, strata))
+        low = accuracy(named == classes, classes, training=images).low - 1 / labels + 0.5
+        return judged(chance_z=[chance_z] + [0] * 30, shortcut_z=shortcut_z, ci_low=low)["verdict"][0] == "decodable"
+
+    strata = reader(shortcut)
+    weakest = detectable(classes, [strata], layouts=0, training=images, layers=31)
+    assert np.mean([found(weakest) for _ in range(100)]) >= 0.9
+    assert np.mean([found(0.75 / labels + 0.25 * weakest) for _ in range(100)]) < 0.3
+
+
+@pytest.mark.parametrize(
+    ("p_values", "verdict"),
+    [
+        ((0.01, 0.01, 0.01), "used"),
+        ((0.3, 0.01, 0.01), "not above floor"),
+        ((0.01, 0.5, 0.01), "ignores the question"),
+        ((0.01, 0.01, 0.3), "no more than a decoy"),
+        ((0.01, np.nan, np.nan), "no decoy"),
+    ],
+)
+def test_the_causal_verdict_names_the_first_step_that_fails(p_values, verdict):
+    steps = dict(zip(("floor_p", "question_p", "decoy_p"), p_values, strict=True))
+    assert judge_use(steps, enough_data=True) == verdict and judge_use(steps, enough_data=False) == "not enough data"
+
+
+def test_seeds_combine_as_their_z_scores_do():
+    assert combined_p(np.array([p_value(1)] * 4)) == pytest.approx(p_value(2))
+    assert np.isnan(combined_p(np.array([0.01, np.nan])))

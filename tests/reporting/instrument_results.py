@@ -4,7 +4,7 @@ import numpy as np
 import pandas as pd
 
 from diagram_probe.reporting.pooling import MAIN_SERIES, ladder_series
-from diagram_probe.reporting.results import COLUMNS, ID_COLUMNS, Results
+from diagram_probe.reporting.results import COLUMNS, ID_COLUMNS, METHOD, Results
 
 BELOW, ABOVE = 0.02, 0.03
 DEPTHS = {"vision": 13, "lm_image": 31, "lm_text": 31}
@@ -16,7 +16,7 @@ TEXT_REGIONS = ["question", "answer position"]
 FEATURES = ["colour histogram", "shape histogram", "style histogram", "edge count", "degrees", "other edges", "ink"]
 TESTS = ["across layouts", "within a layout", "absent"]
 TYPES = dict.fromkeys(["layer", "first_layer", "last_layer"], "Int16")
-TYPES |= dict.fromkeys(["site", "source", "region", "place", "verdict"], "str")
+TYPES |= dict.fromkeys(["site", "source", "region", "place", "verdict", "failed_test"], "str")
 DOSES = [0, 4, 16, 64, 256]
 
 
@@ -29,6 +29,7 @@ def job(*parts, model="smolvlm", aspect="edge_direction", layout="fixed", seed=0
     """A job's rows by frame, from the parts below."""
     ids = {"model": model, "aspect": aspect, "layout": layout, "seed": seed}
     ids["job"] = "-".join(map(str, [*ids.values(), *(config or {}).values()]))
+    ids["method"] = METHOD
     settings = {"model.name": model, "model.checkpoint": f"org/{model}", "revision": f"{model}1", "dtype": "bfloat16"}
     settings |= {"aspect.name": aspect, "aspect.question": f"What {aspect}?", "aspect.labels": "a,b"}
     settings |= {"layout.name": layout, "layout._target_": layout.title(), "probe.name": "linear", "probe.l2": None}
@@ -62,6 +63,7 @@ def curve(component, peak, *, series, chance=0.5, floor=0.55, depth=None):
         verdict = {"verdict": "decodable" if found else "not decodable", "p_value": 0.001 if found else 1.0}
         layers.append(where | score("max_acc", value) | verdict | {"chance": chance, "floor": floor, "images": 1000})
         draws = {"statistic": value, "draws": np.full(999, chance), "fewest_train": 100, "fewest_test": 100}
+        draws |= {"chance_z": 9.0 * found, "perfect_z": np.inf}
         nulls.append(where | draws | {"series": series})
     return layers, nulls
 
@@ -82,7 +84,7 @@ def answers(accuracy, *, chance=0.5):
         | score("calibrated", value + 0.05)
         for condition, value in (("patched", 0.11), ("clean", accuracy))
     ]
-    return {"vqa": rows}
+    return {"vqa": [rows[0] | {"verdict": "no decoy", "floor_p": 0.001}, rows[1]]}
 
 
 def audit(floor=0.61, *, chance=0.5, feature="degrees"):
@@ -189,6 +191,7 @@ def dose(*, no_control=None):
 
 def knows(probe=0.9, answer=0.52, *, layer=17, token=" B", chance=0.5, floor=0.55):
     row = {"layer": layer, "token": token, "chance": chance, "floor": floor, "images": 1000}
+    row["verdict"] = "decodable" if probe - BELOW > floor else "not decodable"
     row |= score("probe", probe) | score("answer", answer) | score("calibrated", answer + 0.1)
     return {"knows": [row | score("gap", probe - answer) | score("calibrated_gap", probe - answer - 0.1)]}
 

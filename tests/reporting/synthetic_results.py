@@ -11,7 +11,7 @@ import pandas as pd
 from PIL import Image, ImageDraw
 
 import diagram_probe as dp
-from diagram_probe.reporting.results import COLUMNS, ID_COLUMNS, Results
+from diagram_probe.reporting.results import COLUMNS, ID_COLUMNS, METHOD, Results
 
 # Per layout. No node lies at another's mirror image, so swapping rows and columns moves a peak off its node.
 PLACES = [(0.81, 0.19), (0.17, 0.42), (0.44, 0.68), (0.82, 0.81), (0.45, 0.14)]
@@ -68,7 +68,7 @@ def position_rows(rng, component, layer, subset, side, layout, peak):
     accuracy = rng.binomial(800, np.maximum(0.04, peak * planted)) / 800
     return pd.DataFrame(
         dict(component=component, layer=layer, subset=subset, position=range(len(planted)), **where)
-        | {"accuracy": accuracy, "label_accuracy": np.maximum(accuracy, CHANCE)}
+        | {"accuracy": accuracy, "label_accuracy": np.maximum(accuracy, CHANCE), "paper_accuracy": accuracy / 2}
         | {"absent_rate": rng.binomial(800, 0.7 * (1 - accuracy)) / 800}
     )
 
@@ -85,7 +85,9 @@ def layer_row(component, layer, peak, layouts):
 
 
 def judged(low, floor=FLOOR):
-    return {"p_value": 0.001, "verdict": "decodable"} if low > floor else {"p_value": 0.4, "verdict": "not decodable"}
+    if low > floor:
+        return {"p_value": 0.001, "verdict": "decodable", "failed_test": "", "detectable": 0.23}
+    return {"p_value": 0.4, "verdict": "not decodable", "failed_test": "chance", "detectable": 0.23}
 
 
 def null_rows(layers, series="probe"):
@@ -94,7 +96,12 @@ def null_rows(layers, series="probe"):
     return [
         {"series": row.get("baseline", series), "component": row["component"], "layer": row["layer"]}
         | {"statistic": row["max_acc"], "draws": rng.normal(row["chance"], 0.01, 999).astype("float32")}
-        | {"fewest_train": 100, "fewest_test": 100}
+        | {
+            "fewest_train": 100,
+            "fewest_test": 100,
+            "perfect_z": np.inf,
+            "chance_z": 9.0 * (row["verdict"] == "decodable"),
+        }
         for row in layers
     ]
 
@@ -119,7 +126,10 @@ def vqa_row(rng, condition):
     row["patched_ratio"] = np.nan if condition == "clean" else rng.uniform(0.02, 0.2)
     names = ["accuracy", "calibrated"]
     names += ["drop", "calibrated_drop"] * (condition != "clean")
-    names += ["excess_drop", "calibrated_excess_drop"] * ("control" in condition)
+    names += ["excess_drop", "calibrated_excess_drop"] * (condition in ("control", "decoy", "paper_control"))
+    row |= {"choice_mass": rng.uniform(0.5, 1), "changed": np.nan if condition == "clean" else rng.integers(4000)}
+    if condition == "patched":
+        row |= {"verdict": "used", "floor_p": 0.001, "question_p": 0.001, "decoy_p": 0.001}
     for name in names:
         value, prefix = rng.uniform(0.1, 0.6), "" if name == "accuracy" else f"{name}_"
         row |= {name: value, f"{prefix}ci_low": value - 0.03, f"{prefix}ci_high": value + 0.04}
@@ -135,7 +145,7 @@ def make_job(
     sizes=SMALL,
     layouts=2,
     signal=0.8,
-    conditions=("clean", "patched", "control", "paper_control"),
+    conditions=("clean", "patched", "control", "decoy", "other_question", "paper_patched", "paper_control"),
     image_size=128,
     config=None,
     baselines=(),
@@ -147,6 +157,7 @@ def make_job(
         "aspect": aspect,
         "layout": layout,
         "seed": seed,
+        "method": METHOD,
     }
     settings = {"model.checkpoint": f"org/{model}", "model.image_size": image_size, "revision": f"{model}1"}
     settings |= {"aspect.question": f"What {aspect} is it?", "probe.name": "linear", "dtype": "bfloat16"}
@@ -327,7 +338,7 @@ def noisy_positions(rng, component, side, curve, examples, images):
     accuracy = rng.binomial(images, curve[layer] * np.maximum(planted, rng.beta(1, 7, len(layer)))) / images
     return pd.DataFrame(
         dict(component=component, layer=layer, subset=subset, position=position, **where)
-        | {"accuracy": accuracy, "label_accuracy": accuracy}
+        | {"accuracy": accuracy, "label_accuracy": accuracy, "paper_accuracy": accuracy / 2}
         | {"absent_rate": (1 - accuracy) * rng.beta(5, 1.5, len(layer))}
     )
 
@@ -360,7 +371,12 @@ def paper_job(model, aspect, *, seed=0):
 
     clean = chance + (1 - chance) * skill * in_text
     levels = {"clean": clean, "patched": clean - (clean - chance) * in_image, "control": clean - 0.02}
-    levels |= {"paper_control": clean - 0.04}
+    levels |= {
+        "decoy": clean,
+        "other_question": chance,
+        "paper_patched": levels["patched"],
+        "paper_control": clean - 0.04,
+    }
     subset, image = (axis.ravel() for axis in np.indices((5, images)))
     true = np.array(labels)[image % len(labels)]
     rows["vqa"], answers = [], []
@@ -380,7 +396,7 @@ def paper_job(model, aspect, *, seed=0):
         scores = {"accuracy": (said == true).mean(), "calibrated": (calibrated == true).mean()}
         if condition not in ("clean", "blank"):
             scores |= dict.fromkeys(["drop", "calibrated_drop"], clean - level)
-        if "control" in condition:
+        if condition in ("control", "decoy", "paper_control"):
             scores |= dict.fromkeys(["excess_drop", "calibrated_excess_drop"], level - levels["patched"])
         row = {"condition": condition, "chance": chance, "images": len(true), "note": "", "invalid_rate": 0.0}
         row |= {"forced_choice": (forced == true).mean(), "paper_accuracy": scores["accuracy"]}
@@ -396,6 +412,7 @@ def paper_job(model, aspect, *, seed=0):
         "aspect": aspect,
         "layout": "fixed",
         "seed": seed,
+        "method": METHOD,
     }
     config = {"model.checkpoint": checkpoint, "model.image_size": size, "aspect.question": f"What {aspect} is it?"}
     config |= {"aspect.labels": ",".join(labels), "data.per_class": 100, "data.layouts": 5, "probe.name": "linear"}
