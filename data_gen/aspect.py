@@ -64,7 +64,9 @@ class Aspect(Question):
         self.target_nodes = tuple(stimulus.alphabet[USUAL_LETTERS.index(letter)] for letter in self.target_nodes)
         labels = self.default_labels() if labels is None else labels
         super().__init__(name=name, question=question, labels=labels, choices=choices, aliases=aliases)
-        self.replies = {label: text.partition(" (")[0] for label, text in self.choices.items()}  # less any note
+        bare = {label: re.sub(r"(?<=\S) \([^()]*\)$", "", text) for label, text in self.choices.items()}
+        uses = Counter(text.casefold() for text in bare.values())  # a note stays if it tells two choices apart
+        self.replies |= {label: text for label, text in bare.items() if uses[text.casefold()] == 1}
         for label, words in self.aliases.items():  # "violet" no longer means purple in a palette that has both
             self.aliases[label] = tuple(word for word in words if word not in (self.drawable or ()))
         self._check_settings()

@@ -42,6 +42,11 @@ class Question:
         self.replies = dict(self.choices)
         """For every label, its choice as a model would say it."""
 
+    @property
+    def wordings(self) -> dict[str, tuple[str, ...]]:
+        """For every label, the ways to say it: its reply, then its aliases."""
+        return {label: tuple(dict.fromkeys((self.replies[label], *self.aliases[label]))) for label in self.labels}
+
     def _known_labels(self) -> Sequence[str]:
         """The labels that `choices` and `aliases` may name."""
         return self.labels

@@ -10,8 +10,7 @@ from .scoring import Scoring
 
 
 def parser_for(aspect: Question) -> AnswerParser:
-    aliases = {label: (*aspect.aliases[label], aspect.replies[label]) for label in aspect.labels}
-    return AnswerParser(aspect.labels, aliases, aspect.question)
+    return AnswerParser(aspect.labels, aspect.wordings, aspect.question)
 
 
 class Graded:
