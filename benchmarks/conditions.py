@@ -55,6 +55,10 @@ def answer_all(
             partial(read, masks), len(streams[0]), prompt, choices=choices, max_new_tokens=max_new_tokens
         )
         parts = [replies for _, replies in batches]
-        return Replies([text for part in parts for text in part.texts], torch.cat([part.log_probs for part in parts]))
+        return Replies(
+            [text for part in parts for text in part.texts],
+            torch.cat([part.log_probs for part in parts]),
+            [lead_in for part in parts for lead_in in part.lead_ins],
+        )
 
     return {condition: answer(masks) for condition, masks in conditions.items()}

@@ -102,9 +102,9 @@ def measure(bench: Bench) -> Iterator[Result]:
     features = [(peer.from_features(base), peer.from_features(twin)) for base, twin in zip(*images, strict=True)]
     peer.sweep(*features[0], patches[0][:1])  # nnsight compiles a trace on first use
 
-    logits, ours = timed(
-        lambda: patch_from_twins(model, prompt, list(COLORS), base_streams, twin_streams, regions, layers=layers)
-    )
+    asked = model, prompt, list(COLORS), base_streams, twin_streams, regions
+    # With no reply there is no lead-in, so both sides read the prompt's last position.
+    logits, ours = timed(lambda: patch_from_twins(*asked, layers=layers, max_new_tokens=0))
     patched = logits.patched[:, 1:].flatten(1, 2)
     moved = (patched - logits.base[:, None]).abs().max()
     notes = (

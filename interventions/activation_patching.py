@@ -9,12 +9,13 @@ from torch import Tensor
 
 from ..errors import UsageError
 from ..models.adapter import Patches
-from ..models.choices import ChoiceReader
+from ..models.choices import comparable, reader_for
 from ..models.prompts import Prompt
 from ..models.reruns import Recording
 from ..models.vlm import Vlm
+from ..models.wordings import Choices
 from ..transfer import send
-from .masks import Mask, checked_mask, count_images, with_stem
+from .masks import Mask, checked_mask, count_images, with_lead_in
 
 
 @dataclass(frozen=True)
@@ -33,6 +34,8 @@ class TwinLogits:
     twin: Float[Tensor, "pairs choices"]
     patched: Float[Tensor, "pairs sites regions choices"]
     """Site 0 is the projector's input, NaN for a region with no `patches`. Site 1 + i is layer `layers[i]`."""
+    choice_mass: Float[Tensor, " pairs"]
+    """The probability that the tokens which are read hold in the base image's pass."""
 
 
 def image_region(model: Vlm, prompt: Prompt, tokens: Mask, patches: Mask | None = None) -> Region:
@@ -58,27 +61,26 @@ def answer_region(prompt: Prompt, pairs: int) -> Region:
 def patch_from_twins(
     model: Vlm,
     prompt: Prompt,
-    choices: Sequence[str],
+    choices: Choices,
     base_streams: Sequence[Patches],
     twin_streams: Sequence[Patches],
     regions: Sequence[Region],
     *,
     layers: Sequence[int] | None = None,
+    max_new_tokens: int = 32,
     advance: Callable[[int], None] = lambda pairs: None,
 ) -> TwinLogits:
     """The choices' logits with each region patched at the projector's input (every stream), and at each layer.
 
+    Both images of a pair are read after the base image's lead-in, which counts as part of the answer position.
     `layers` are language layers, by default all. `advance` is told the number of pairs just finished.
     """
     depth, pairs = model.adapter.depth("lm_text"), count_images(model, base_streams, twin_streams)
     layers = range(depth + 1) if layers is None else layers
     if any(not 0 <= layer <= depth for layer in layers):
         raise UsageError(f"this model's language layers are 0 to {depth}, got {list(layers)}")
-    reader = ChoiceReader(model, prompt, choices)
-    positions = [
-        with_stem(checked_mask("a region's positions", region.positions, pairs, prompt.length), reader.prompt)
-        for region in regions
-    ]
+    wordings = comparable(model, prompt, choices)
+    positions = [checked_mask("a region's positions", region.positions, pairs, prompt.length) for region in regions]
     patches = {
         index: checked_mask("a region's patches", region.patches, pairs, model.adapter.patch_grid.size)
         for index, region in enumerate(regions)
@@ -88,18 +90,18 @@ def patch_from_twins(
         base=torch.empty(pairs, len(choices)),
         twin=torch.empty(pairs, len(choices)),
         patched=torch.full((pairs, 1 + len(layers), len(regions), len(choices)), torch.nan),
+        choice_mass=torch.empty(pairs),
     )
 
     def patch_pair(pair: int) -> None:
-        base, twin = (
-            Recording(model, reader, [stream[pair : pair + 1] for stream in streams])
-            for streams in (base_streams, twin_streams)
-        )
+        inputs = [[stream[pair : pair + 1] for stream in streams] for streams in (base_streams, twin_streams)]
+        reader = reader_for(model, wordings, inputs[0], max_new_tokens)
+        base, twin = (Recording(model, reader, streams) for streams in inputs)
         variants = {(0, index): base.with_streams(_mixed(base, twin, mask[pair])) for index, mask in patches.items()}
         for site, layer in enumerate(layers, 1):
             for index, mask in enumerate(positions):
-                variants[site, index] = base.with_states(twin, layer, mask[pair])
-        found.base[pair], found.twin[pair] = base.logits, twin.logits
+                variants[site, index] = base.with_states(twin, layer, with_lead_in(mask[pair], reader.prompt))
+        found.base[pair], found.twin[pair], found.choice_mass[pair] = base.logits, twin.logits, base.choice_mass
         for cell, logits in zip(variants, base.rerun(list(variants.values())), strict=True):
             found.patched[pair][cell] = logits
 

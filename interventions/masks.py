@@ -34,6 +34,6 @@ def count_images(model: Vlm, *inputs: Sequence[Patches]) -> int:
     return images
 
 
-def with_stem(positions: Tensor, prompt: Prompt) -> Tensor:
-    """Extend masks over the choices' stem, with which `prompt` ends. It counts as part of the answer position."""
+def with_lead_in(positions: Tensor, prompt: Prompt) -> Tensor:
+    """Extend masks over the lead-in and stem that end `prompt`. They count as part of the answer position."""
     return positions[..., torch.arange(prompt.length).clamp(max=positions.shape[-1] - 1)]

@@ -1,4 +1,4 @@
-"""Faster attention for vision encoders."""
+"""Faster attention for vision encoders, and for a reply's next token."""
 
 from collections.abc import Iterator
 from contextlib import contextmanager
@@ -6,10 +6,11 @@ from typing import Any
 
 import torch
 from torch import Tensor
-from transformers import AttentionInterface
+from transformers import AttentionInterface, AttentionMaskInterface
 from transformers.integrations.sdpa_attention import sdpa_attention_forward
+from transformers.masking_utils import sdpa_mask
 
-NAME = "diagram_probe_tiled"
+TILED, STEP = "diagram_probe_tiled", "diagram_probe_step"
 TILE_SCORES = 2**19  # one tile's scores stay in the processor's cache
 MIN_LENGTH = 512
 
@@ -47,14 +48,27 @@ def tiled_attention(
     return output, None
 
 
-AttentionInterface.register(NAME, tiled_attention)
+def step_attention(
+    module: torch.nn.Module, query: Tensor, key: Tensor, value: Tensor, attention_mask: Tensor | None, **options: Any
+) -> tuple[Tensor, None]:
+    """In float32 on a CPU, where the bfloat16 kernel takes five times as long over a single query."""
+    dtype = torch.float32 if query.device.type == "cpu" else query.dtype
+    output, _ = sdpa_attention_forward(
+        module, query.to(dtype), key.to(dtype), value.to(dtype), attention_mask, **options
+    )
+    return output.to(query.dtype), None
+
+
+AttentionInterface.register(TILED, tiled_attention)
+AttentionInterface.register(STEP, step_attention)
+AttentionMaskInterface.register(STEP, sdpa_mask)
 
 
 @contextmanager
-def fast_attention(vision_config: Any) -> Iterator[None]:
-    stock = vision_config._attn_implementation
-    vision_config._attn_implementation = NAME
+def fast_attention(config: Any, kernel: str = TILED) -> Iterator[None]:
+    stock = config._attn_implementation
+    config._attn_implementation = kernel
     try:
         yield
     finally:
-        vision_config._attn_implementation = stock
+        config._attn_implementation = stock

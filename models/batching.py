@@ -12,6 +12,7 @@ from .loads import Load
 
 # On a CPU, small batches stay in cache. A GPU needs large ones to be busy, up to a point.
 CPU_BATCH_TOKENS = 2048
+CPU_ANSWER_TOKENS = 4096  # each new token reads all the weights, however few the rows
 MAX_GPU_BATCH_TOKENS = 32768
 FREE_SHARE = 0.5  # the rest is for fragmentation, kernels' workspaces and errors of the estimate
 NO_ROOM = "the GPU has no room for even one image: spread the model with model.device_map=auto, or use a smaller one"
@@ -39,7 +40,8 @@ class Batcher:
         self._ceiling: int | None = None
 
     def size(self, load: Load) -> int:
-        size = self.batch_size or (self._fitting(load) if self.gpus else CPU_BATCH_TOKENS // load.tokens)
+        cpu_tokens = CPU_ANSWER_TOKENS if load.kind == "answers" else CPU_BATCH_TOKENS
+        size = self.batch_size or (self._fitting(load) if self.gpus else cpu_tokens // load.tokens)
         if self._ceiling is not None:
             size = min(size, self._ceiling // load.tokens)
         return max(size, 1)

@@ -1,7 +1,6 @@
 """The choices' logits, read from the language model's last layer."""
 
 from collections.abc import Sequence
-from itertools import takewhile
 from typing import Any
 
 import torch
@@ -12,35 +11,33 @@ from torch.overrides import TorchFunctionMode
 
 from ..errors import UsageError
 from ..transfer import send
-from .prompts import Prompt, reply_tokens, spellings
+from .adapter import Patches
+from .first_tokens import stem_of, telling_tokens
+from .prompts import Prompt
 from .vlm import Vlm
+from .wordings import Choices, Opening, Wordings
 
 
 class ChoiceReader:
-    """Scores each choice by its first token: the log-sum-exp of that token's logit in either spelling.
+    """Scores each choice by the log-sum-exp of its wordings' first tokens, after one opening.
 
-    Tokens that every choice starts with, such as a space before a digit, are the *stem*. `prompt` ends with it, so
-    its last position predicts the token that tells the choices apart.
+    Tokens that every choice starts with, such as a space before a digit, are the *stem*. `prompt` ends with the lead-in
+    and the stem, so its last position predicts the token that tells the choices apart.
     """
 
-    def __init__(self, model: Vlm, prompt: Prompt, choices: Sequence[str]) -> None:
-        if len(choices) < 2 or not all(choice.strip() for choice in choices):
-            raise UsageError(f"comparing logits needs two or more choices, none of them empty, got {list(choices)}")
-        tokenizer = model.processor.tokenizer
-        replies = [[reply_tokens(tokenizer, prompt, text) for text in spellings(choice)] for choice in choices]
-        leading = zip(*(reply[:-1] for group in replies for reply in group), strict=False)
-        stem = [tokens[0] for tokens in takewhile(lambda tokens: len(set(tokens)) == 1, leading)]
-        owners: dict[int, int] = {}
-        for choice, group in enumerate(replies):
-            for token in (reply[len(stem)] for reply in group):
-                if owners.setdefault(token, choice) != choice:
-                    raise UsageError(
-                        f"the choices {choices[owners[token]]!r} and {choices[choice]!r} start with the same token "
-                        f"({tokenizer.convert_ids_to_tokens(token)!r}), so no one logit tells them apart"
-                    )
-        self.prompt = prompt.followed_by(stem)
+    def __init__(self, model: Vlm, wordings: Wordings, opening: Opening) -> None:
+        self._stem = stem_of(wordings, opening)
+        owners = telling_tokens(wordings, opening, self._stem)
+        self.prompt = wordings.prompt.followed_by(opening.lead_in + self._stem)
         self._adapter, self._tokens = model.adapter, torch.tensor(list(owners))
-        self._foreign = torch.arange(len(choices))[:, None] != torch.tensor(list(owners.values()))
+        self._foreign = torch.arange(len(wordings.choices))[:, None] != torch.tensor(list(owners.values()))
+
+    def choice_mass(self, states: Float[Tensor, "positions width"]) -> float:
+        """From the last layer: the probability, after the lead-in, of the stem and then a token that is read."""
+        normed = self._adapter.language_model.norm(states[-1 - len(self._stem) :])
+        log_probs = self._adapter.network.lm_head(normed).float().log_softmax(-1).cpu()
+        stem = sum(float(log_probs[step, token]) for step, token in enumerate(self._stem))
+        return float((stem + log_probs[-1, self._tokens]).exp().sum())
 
     def choice_logits(self, states: Float[Tensor, "images width"]) -> Float[Tensor, "images choices"]:
         """From the last layer at `prompt`'s last position, in float32: bfloat16 would round a logit by up to 1/16."""
@@ -52,6 +49,24 @@ class ChoiceReader:
         if not logits.isfinite().all():
             raise FloatingPointError("non-finite activations at the logits: check the weights, or try dtype=float32")
         return logits[:, None].masked_fill(self._foreign, -torch.inf).logsumexp(-1)
+
+
+def reader_for(model: Vlm, wordings: Wordings, streams: Sequence[Patches], max_new_tokens: int) -> ChoiceReader:
+    """At the place where the model gives its answer about one image."""
+    (opening,) = model.openings(streams, wordings, max_new_tokens)
+    try:
+        return ChoiceReader(model, wordings, opening)
+    except UsageError:  # after this opening alone, such as a bracket, two choices share a token
+        return ChoiceReader(model, wordings, wordings.at_start)
+
+
+def comparable(model: Vlm, prompt: Prompt, choices: Choices) -> Wordings:
+    """The choices' wordings, refused unless single logits can tell the choices apart."""
+    if len(choices) < 2:
+        raise UsageError(f"comparing logits needs two or more choices, got {list(choices)}")
+    wordings = Wordings(model.vocabulary, prompt, choices)
+    ChoiceReader(model, wordings, wordings.at_start)
+    return wordings
 
 
 class _OnlyRows(TorchFunctionMode):

@@ -33,10 +33,14 @@ def rerun_load(adapter: Adapter, length: int) -> Load:
 
 
 def answer_load(adapter: Adapter, length: int, new_tokens: int) -> Load:
-    """Patching and projecting, then the language model with every block's keys and values."""
+    """Patching and projecting, then the language model with every block's keys and values.
+
+    The prompt's are held twice: as they were, for scoring, and as the start of the reply's.
+    """
     config, itemsize = adapter.language_model.config, adapter.network.dtype.itemsize
     head_width = getattr(config, "head_dim", None) or config.hidden_size // config.num_attention_heads
-    cache = 2 * adapter.depth("lm_text") * config.num_key_value_heads * head_width * (length + new_tokens) * itemsize
+    per_token = 2 * adapter.depth("lm_text") * config.num_key_value_heads * head_width * itemsize
+    cache = per_token * (2 * length + new_tokens)
     patches = len(adapter.stream_layers()) * adapter.patch_grid.size * adapter.vision_config.hidden_size
     projecting = patches * (2 * itemsize + FLOAT32)
     reading = language_load(adapter, length).bytes + cache + LOGIT_COPIES * FLOAT32 * config.vocab_size

@@ -10,6 +10,7 @@ from PIL import Image
 from torch import Tensor
 
 from ..errors import UsageError
+from ..transfer import send
 from .adapter import Adapter
 
 ANSWER_TOKEN = "<answer>"
@@ -20,6 +21,8 @@ class Prompt:
     """One message around one image. It serves any image, since all have the same size."""
 
     question: str
+    probed_text: str
+    """What `text_positions` cover: the question, or the whole message."""
     chat: str
     """The message in the model's chat template."""
     reply_prefix: str
@@ -28,7 +31,7 @@ class Prompt:
     position_ids: Tensor
     image_span: slice
     text_positions: list[int]
-    """The question's tokens, then the position that predicts the answer."""
+    """The tokens of `probed_text`, then the position that predicts the answer."""
     text_tokens: tuple[str, ...]
 
     @property
@@ -68,7 +71,7 @@ class Prompt:
     def followed_by(self, reply: Sequence[int]) -> "Prompt":
         """The same inputs with a reply's first tokens after them."""
         ids = self.inputs["input_ids"]
-        added = ids.new_tensor([reply])
+        added = send(torch.tensor([reply], dtype=ids.dtype), ids.device)
         # The other inputs with one value per token are token types, where 0 is text.
         inputs = {
             name: torch.cat([value, added if value is ids else torch.zeros_like(added)], 1)
@@ -77,6 +80,11 @@ class Prompt:
         }
         positions = torch.cat([self.position_ids, self.following_positions(1, 0, len(reply))], -1)
         return replace(self, inputs=self.inputs | inputs, position_ids=positions)
+
+    def at_answer(self, lead_in: Sequence[int]) -> "Prompt":
+        """Followed by what the model says before its answer, whose last token becomes the answer position."""
+        longer = self.followed_by(lead_in)
+        return replace(longer, text_positions=[*self.text_positions[:-1], longer.length - 1])
 
 
 def user_turn(image: Image.Image, message: str) -> dict[str, Any]:
@@ -94,7 +102,7 @@ def stock_inputs(processor: Any, image: Image.Image, message: str) -> Any:
     )
 
 
-def build_prompt(adapter: Adapter, processor: Any, question: str, message: str) -> Prompt:
+def build_prompt(adapter: Adapter, processor: Any, question: str, message: str, whole_message: bool = False) -> Prompt:
     """`message` is all the text that follows the image, and contains `question`."""
     question, message = question.strip(), message.strip()
     tokenizer = processor.tokenizer
@@ -123,15 +131,17 @@ def build_prompt(adapter: Adapter, processor: Any, question: str, message: str) 
     chat = processor.apply_chat_template([turn], add_generation_prompt=True)
     if chat.rstrip().endswith("<think>"):
         raise UsageError("this checkpoint reasons before it answers, which is not supported: use its Instruct variant")
-    start = chat.rindex(message) + message.index(question)
+    probed = message if whole_message else question
+    start = chat.rindex(message) + message.index(probed)
     offsets = tokenizer(chat, add_special_tokens=False, return_offsets_mapping=True)["offset_mapping"]
     shift = len(ids) - len(offsets)  # the image, which comes first, is one token in `chat`
-    positions = [i + shift for i, (a, b) in enumerate(offsets) if b > start and a < start + len(question)]
+    positions = [i + shift for i, (a, b) in enumerate(offsets) if b > start and a < start + len(probed)]
 
     reply = {"role": "assistant", "content": [{"type": "text", "text": ANSWER_TOKEN}]}
     before_reply = processor.apply_chat_template([turn, reply]).rpartition(ANSWER_TOKEN)[0]
     return Prompt(
         question=question,
+        probed_text=probed,
         chat=chat,
         reply_prefix=before_reply[len(chat) :] if before_reply.startswith(chat) else "",
         inputs=inputs,
@@ -147,9 +157,11 @@ def spellings(choice: str) -> list[str]:
     return sorted({choice, choice[:1].upper() + choice[1:]})
 
 
-def reply_tokens(tokenizer: Any, prompt: Prompt, reply: str) -> tuple[int, ...]:
-    """A reply's tokens as they follow the prompt. Alone, some tokenizers would add a space."""
-    before, after = tokenizer([prompt.chat, prompt.chat + prompt.reply_prefix + reply])["input_ids"]
-    if after[: len(before)] != before:
-        raise UsageError(f"the choice {reply!r} merges with the end of the prompt, so it cannot be scored")
-    return tuple(after[len(before) :])
+def reply_tokens(tokenizer: Any, prompt: Prompt, reply: str, gap: str | None = None) -> tuple[int, ...]:
+    """A reply's tokens after `gap`, by default the template's. Alone, some tokenizers would add a space."""
+    text = (prompt.reply_prefix if gap is None else gap) + reply
+    for context in ("0", ":", "\n"):  # the first that the reply does not merge with
+        before, after = tokenizer([context, context + text], add_special_tokens=False)["input_ids"]
+        if after[: len(before)] == before:
+            return tuple(after[len(before) :])
+    raise UsageError(f"the choice {reply!r} merges with whatever precedes it, so it cannot be scored")

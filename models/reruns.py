@@ -96,6 +96,10 @@ class Recording:
             )
         self.logits = self._reader.choice_logits(self.layers[-1][:, -1])[0]
 
+    @property
+    def choice_mass(self) -> float:
+        return self._reader.choice_mass(self.layers[-1][0])
+
     def with_streams(self, streams: Sequence[Patches]) -> Variant:
         """The pass from other projector inputs."""
         prompt, tokens = self._reader.prompt, self._model.project(streams)

@@ -8,7 +8,7 @@ from PIL import Image
 from torch import Tensor
 
 from ..errors import UsageError
-from .answering import Conversation
+from .conversation import Conversation
 from .prompts import Prompt, stock_inputs
 from .vlm import Vlm
 
@@ -40,8 +40,8 @@ def self_check(model: Vlm) -> None:
 
 def check_question(model: Vlm, prompt: Prompt) -> None:
     ids = prompt.inputs["input_ids"][0, prompt.text_positions[:-1]]
-    if (decoded := model.processor.tokenizer.decode(ids).strip()) != prompt.question:
-        raise SelfCheckError("question tokens", f"they read {decoded!r}, not {prompt.question!r}")
+    if (decoded := model.processor.tokenizer.decode(ids).strip()) != prompt.probed_text:
+        raise SelfCheckError("question tokens", f"they read {decoded!r}, not {prompt.probed_text!r}")
 
 
 def _answer_logits(model: Vlm, prompt: Prompt, patches: list[Tensor]) -> Tensor:

@@ -1,5 +1,6 @@
 """A loaded vision-language model."""
 
+from collections import Counter
 from collections.abc import Callable, Collection, Iterator, Sequence
 from functools import partial
 from typing import Any
@@ -10,14 +11,18 @@ from torch import Tensor
 
 from ..errors import UsageError
 from .adapter import Adapter, Grid, ImageTokens, Patches
-from .answering import Replies, reply
+from .answering import Replies, generate, reply
 from .batching import Batcher
 from .components import COMPONENTS
+from .conversation import Conversation
 from .extractor import Extraction
+from .first_tokens import stem_of
 from .float32_linear import fast_linear
 from .gpu_memory import allocate_on_gpu
 from .loads import answer_load
 from .prompts import Prompt, build_prompt
+from .vocabulary import Vocabulary
+from .wordings import Choices, Opening, Wordings
 
 ANSWER_CHUNK = 256  # images whose projector inputs `answer` holds at once
 
@@ -28,6 +33,7 @@ class Vlm:
     Attributes:
         adapter: What is particular to the model's family. `adapter.network` is the transformers model.
         processor: Its transformers processor.
+        vocabulary: What its tokens spell.
         batcher: Splits images into batches that fit.
     """
 
@@ -35,6 +41,7 @@ class Vlm:
         adapter.configure(processor)
         self.adapter, self.processor = adapter, processor
         network = adapter.network
+        self.vocabulary = Vocabulary(processor.tokenizer, network.config.get_text_config().vocab_size)
         gpus = {weight.device for weight in network.parameters() if weight.is_cuda}
         self.batcher = Batcher(gpus, batch_size, partial(fast_linear, network.device, network.dtype))
 
@@ -47,9 +54,12 @@ class Vlm:
         """The `rows` and `cols` of patches for `vision`, and of image tokens for `lm_image`."""
         return self.adapter.patch_grid if component == "vision" else self.adapter.token_grid
 
-    def prompt(self, question: str, message: str | None = None) -> Prompt:
-        """`message` is the question with whatever follows it, such as the choices."""
-        return build_prompt(self.adapter, self.processor, question, message or question)
+    def prompt(self, question: str, message: str | None = None, whole_message: bool = False) -> Prompt:
+        """`message` is the question with whatever follows it, such as the choices.
+
+        The text positions are the question's tokens, or with `whole_message` all of the message's.
+        """
+        return build_prompt(self.adapter, self.processor, question, message or question, whole_message)
 
     def extract(self, images: Sequence[Image.Image], **options: Any) -> Extraction:
         """A pass that holds one layer at a time. The options are `Extraction`'s."""
@@ -97,16 +107,42 @@ class Vlm:
         images: int,
         prompt: Prompt,
         *,
-        choices: Sequence[str] = (),
+        choices: Choices = (),
         max_new_tokens: int = 32,
     ) -> Iterator[tuple[slice, Replies]]:
-        """Answer batch by batch. `read` gives some images' projector inputs, patched or not."""
+        """Answer batch by batch. `read` gives some images' projector inputs, patched or not.
+
+        A choice is one wording or several.
+        """
+        wordings = Wordings(self.vocabulary, prompt, choices)
 
         def work(rows: slice) -> Replies:
-            streams = self.project(read(rows))
-            return reply(self.adapter, self.processor.tokenizer, prompt, streams, choices, max_new_tokens)
+            return reply(Conversation(self.adapter, prompt, self.project(read(rows))), wordings, max_new_tokens)
 
         return self.batcher.map(work, images, answer_load(self.adapter, prompt.length, max_new_tokens))
+
+    def openings(self, streams: Sequence[Patches], wordings: Wordings, max_new_tokens: int) -> list[Opening]:
+        """How each image's reply leads up to its answer, from its projector inputs."""
+        prompt = wordings.prompt
+
+        def work(rows: slice) -> list[Opening]:
+            conversation = Conversation(self.adapter, prompt, self.project([patches[rows] for patches in streams]))
+            return generate(conversation, wordings, max_new_tokens)[1]
+
+        batches = self.batcher.map(work, len(streams[0]), answer_load(self.adapter, prompt.length, max_new_tokens))
+        return [opening for _, found in batches for opening in found]
+
+    def usual_lead_in(
+        self, images: Sequence[Image.Image], prompt: Prompt, choices: Choices, max_new_tokens: int = 32
+    ) -> tuple[int, ...]:
+        """The commonest tokens before the one that tells the choices apart. A tie goes to the shortest.
+
+        They include a token that all choices start with, such as the space before a digit.
+        """
+        wordings = Wordings(self.vocabulary, prompt, choices)
+        openings = self.openings(self.projector_inputs(images), wordings, max_new_tokens)
+        counts = Counter(opening.lead_in + stem_of(wordings, opening) for opening in openings)
+        return min(counts, key=lambda lead_in: (-counts[lead_in], len(lead_in), lead_in))
 
     def answer(self, images: Sequence[Image.Image], question: str, *, max_new_tokens: int = 32) -> list[str]:
         """The model's greedy answer for each image."""

@@ -38,6 +38,7 @@ def twins_tables(scoring: Scoring) -> dict[str, pd.DataFrame]:
     least = scoring.job.config.twins.min_difference or MIN_DIFFERENCE[scoring.job.config.trace_dtype]
     told_apart = twin - base >= least
     counts = {"pairs": told_apart.sum(), "undecided": (~told_apart).sum(), "reversed": (base - twin >= least).sum()}
+    counts["choice_mass"] = float(arrays["choice_mass"].mean())
     if counts["pairs"] < MIN_PAIRS:
         note = (
             f"not enough data: the model tells apart {counts['pairs']} of {len(base)} pairs, and {MIN_PAIRS} are needed"
@@ -69,7 +70,7 @@ def knockout_tables(scoring: Scoring) -> dict[str, pd.DataFrame]:
                 **dict(zip(windows, trace.names["windows"][w], strict=True)),
                 **{"clean_evidence": clean.mean(), "evidence": blocked[:, s, r, w].mean()},
                 **mean(clean - blocked[:, s, r, w]).columns("drop"),
-                **{"images": len(clean), "note": ""},
+                **{"choice_mass": float(trace.arrays["choice_mass"].mean()), "images": len(clean), "note": ""},
             }
         )
     return _table("knockout", rows, *windows)

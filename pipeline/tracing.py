@@ -15,7 +15,7 @@ from ..errors import UsageError
 from ..interventions.activation_patching import answer_region, image_region, patch_from_twins, question_region
 from ..interventions.knockout import knock_out
 from ..models.adapter import Grid
-from ..models.choices import ChoiceReader
+from ..models.choices import comparable
 from ..probing.answer_scores import rank_in_class
 from .artefacts import Trace
 from .console import progress_bar
@@ -30,7 +30,7 @@ Streams = Callable[[np.ndarray], list[Tensor]]
 
 def trace(instruments: Sequence[str], test: Evaluation) -> Iterator[tuple[str, Trace]]:
     try:
-        ChoiceReader(test.engine.model, test.engine.prompts[0], list(test.job.aspect.replies.values()))
+        comparable(test.engine.model, test.engine.prompts[0], list(test.job.aspect.wordings.values()))
     except UsageError as error:
         yield from ((name, _not_applicable(str(error))) for name in instruments)
         return
@@ -92,8 +92,9 @@ def _twins(test: Evaluation, rows: np.ndarray, streams: Streams) -> Trace:
     layers = list(range(0, engine.depth("lm_text") + 1, job.config.twins.layer_step))
     inputs = streams(rows), engine.projector_inputs(f"{test.title}: reading {len(twins)} twins", twins)
     with progress_bar(f"{test.title}: patching from twins", len(rows)) as advance:
-        choices = list(aspect.replies.values())
-        logits = patch_from_twins(model, prompt, choices, *inputs, [*regions.values()], layers=layers, advance=advance)
+        asked = model, prompt, list(aspect.wordings.values()), *inputs, [*regions.values()]
+        length = job.config.prompt.max_new_tokens
+        logits = patch_from_twins(*asked, layers=layers, max_new_tokens=length, advance=advance)
     classes = {"classes": test.classes[rows], "twin_classes": job.source.classes(twins)}
     return Trace(
         {name: part.numpy() for name, part in vars(logits).items()} | classes, {"layers": layers, "regions": [*regions]}
@@ -106,8 +107,9 @@ def _knockout(test: Evaluation, rows: np.ndarray, streams: Streams) -> Trace:
     windows = list(dict.fromkeys([*(blocks[start : start + size] for start in blocks[::size]), blocks]))
     sources = {"question": prompt.question_mask, "answer position": prompt.answer_mask, "all text": ~prompt.image_mask}
     regions = _regions(test, [(test.data[row], None) for row in rows], model.grid("lm_image"))
-    asked = model, prompt, list(test.job.aspect.replies.values()), streams(rows)
+    asked = model, prompt, list(test.job.aspect.wordings.values()), streams(rows)
     with progress_bar(f"{test.title}: attention knockout", len(rows)) as advance:
-        logits = knock_out(*asked, [*sources.values()], [*regions.values()], windows, advance=advance)
+        cells, length = ([*sources.values()], [*regions.values()], windows), test.job.config.prompt.max_new_tokens
+        logits = knock_out(*asked, *cells, max_new_tokens=length, advance=advance)
     names = {"sources": [*sources], "regions": [*regions], "windows": [(w[0], w[-1]) for w in windows]}
     return Trace({name: part.numpy() for name, part in vars(logits).items()} | {"classes": test.classes[rows]}, names)

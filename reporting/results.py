@@ -56,10 +56,13 @@ COLUMNS: dict[str, tuple[str, ...]] = {
         *("layer", "token", *_with_interval("probe"), *_with_interval("answer"), *_with_interval("calibrated")),
         *(*_with_interval("gap"), *_with_interval("calibrated_gap"), "chance", "floor", "images"),
     ),
-    "twins": ("site", "layer", "region", "recovered", "ci_low", "ci_high", "pairs", "undecided", "reversed", "note"),
+    "twins": (
+        *("site", "layer", "region", "recovered", "ci_low", "ci_high"),
+        *("choice_mass", "pairs", "undecided", "reversed", "note"),
+    ),
     "knockout": (
         *("source", "region", "first_layer", "last_layer", "clean_evidence", "evidence"),
-        *(*_with_interval("drop"), "images", "note"),
+        *(*_with_interval("drop"), "choice_mass", "images", "note"),
     ),
     "dose": (
         *("k", "condition", "accuracy", "ci_low", "ci_high", *_with_interval("calibrated")),

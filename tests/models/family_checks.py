@@ -11,7 +11,7 @@ from transformers import AutoModelForImageTextToText, AutoProcessor
 
 import diagram_probe as dp
 from diagram_probe.interventions.mean_patching import mean_patch
-from diagram_probe.models.answering import Conversation
+from diagram_probe.models.conversation import Conversation
 
 QUESTION = "What color is node A?"
 MESSAGE = f"{QUESTION}\nChoices: red, not exist."
@@ -165,29 +165,59 @@ def answers_match_stock_generate(pair, index):
     assert [text for _, replies in batches for text in replies.texts] == expected
 
 
+def encode(pair, text):
+    """The tokens of a text in the middle of a reply."""
+    before, after = pair.processor.tokenizer(["7", "7" + text], add_special_tokens=False)["input_ids"]
+    return tuple(after[len(before) :])
+
+
+def first_gap(pair):
+    return " " if pair.family in ("smolvlm", "llava") else ""
+
+
+def continued(pair, image, ids):
+    inputs = pair.inputs(image)
+    for name, value in {"input_ids": ids, "attention_mask": 1, "token_type_ids": 0, "mm_token_type_ids": 0}.items():
+        if name in inputs:
+            inputs[name] = torch.cat([inputs[name], torch.tensor(value).long().expand(1, len(ids))], 1)
+    return inputs
+
+
+def stock_scores(pair, image, choices, lead_in, gap):
+    """One whole stock pass for each spelling of each wording."""
+    tokenizer, seven = pair.processor.tokenizer, pair.processor.tokenizer.encode("7", add_special_tokens=False)
+    texts = tokenizer.batch_decode([[*seven, token] for token in range(len(tokenizer))], skip_special_tokens=True)
+    ends_word = torch.tensor([not text[1:2].isalnum() for text in texts])
+    groups = [[choice] if isinstance(choice, str) else choice for choice in choices]
+    spelt = [{encode(pair, gap + text) for w in group for text in (w, w[0].upper() + w[1:])} for group in groups]
+
+    def log_prob(ids):
+        steps = pair.stock(**continued(pair, image, lead_in + ids)).logits[0, -len(ids) - 1 :].log_softmax(-1)
+        ends = ends_word.clone()
+        ends[[other[len(ids)] for other in set().union(*spelt) if other != ids == other[: len(ids)]]] = False
+        return steps[range(len(ids)), ids].sum() + steps[-1, ends].logsumexp(0)
+
+    return torch.stack([torch.stack([*map(log_prob, group)]).logsumexp(0) for group in spelt])
+
+
+def teach(pair, replies):
+    """Change both models' heads so that the first images get these replies, each token by a margin of 7 logits."""
+    states, boosts, head = [], [], pair.stock.lm_head
+    for image, reply in zip(pair.images, replies, strict=False):
+        ids = (*encode(pair, first_gap(pair) + reply), pair.stock.generation_config.eos_token_id)
+        with head.register_forward_pre_hook(lambda _, args, ids=ids: states.append(args[0][0, -len(ids) :])):
+            logits = pair.stock(**continued(pair, image, ids[:-1])).logits[0, -len(ids) :]
+        boosts.append((logits.amax(1, keepdim=True) + 7 - logits) * torch.eye(len(head.weight))[list(ids)])
+    change = torch.linalg.pinv(torch.cat(states).double()) @ torch.cat(boosts).double()
+    weight = torch.nn.Parameter(head.weight + change.T.float(), requires_grad=False)
+    head.weight = pair.ours.adapter.network.lm_head.weight = weight
+
+
 def choice_scores_match_a_full_forward(pair, index):
-    space = " " if pair.family in ("smolvlm", "llava") else ""
-    tokenizer, image = pair.processor.tokenizer, pair.images[0]
-
-    def log_prob(text):
-        ids = tokenizer("ASSISTANT:" + space + text if space else text, add_special_tokens=False)["input_ids"]
-        ids = ids[len(tokenizer("ASSISTANT:", add_special_tokens=False)["input_ids"]) if space else 0 :]
-        inputs = pair.inputs(image)
-        for name, value in (
-            ("input_ids", ids),
-            ("attention_mask", 1),
-            ("token_type_ids", 0),
-            ("mm_token_type_ids", 0),
-        ):
-            if name in inputs:
-                inputs[name] = torch.cat([inputs[name], torch.tensor(value).expand(1, len(ids))], 1)
-        return pair.stock(**inputs).logits[0, -len(ids) - 1 : -1].log_softmax(-1)[range(len(ids)), ids].sum()
-
-    expected = [torch.stack([log_prob(text) for text in {c, c.capitalize()}]).logsumexp(0) for c in CHOICES]
-    patches = pair.ours.projector_inputs([image])
+    patches = pair.ours.projector_inputs(pair.images[:1])
     prompt = pair.ours.prompt(QUESTION, MESSAGE)
-    ((_, replies),) = pair.ours.replies(lambda rows: patches, 1, prompt, choices=CHOICES, max_new_tokens=1)
-    assert_close(replies.log_probs[0], torch.stack(expected))
+    ((_, replies),) = pair.ours.replies(lambda rows: patches, 1, prompt, choices=CHOICES, max_new_tokens=0)
+    assert_close(replies.log_probs[0], stock_scores(pair, pair.images[0], CHOICES, (), first_gap(pair)))
 
 
 def patched_logits(pair, masks):

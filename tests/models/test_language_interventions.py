@@ -1,7 +1,7 @@
 """Activation patching and attention knockout against one stock forward pass from pixels per variant."""
 
 from contextlib import ExitStack
-from functools import cache
+from functools import cache, partial
 from itertools import product
 
 import family_checks as checks
@@ -22,7 +22,7 @@ from diagram_probe.interventions.activation_patching import (
     question_region,
 )
 from diagram_probe.interventions.knockout import knock_out
-from diagram_probe.models.choices import ChoiceReader
+from diagram_probe.models.choices import ChoiceReader, comparable
 
 WORDS = ["red", "blue", "exist"]
 DEPTH = 4
@@ -42,7 +42,7 @@ class Case:
         self.blocks = pair.modules("DecoderLayer")
         self.entries = [*self.blocks, pair.stock.get_decoder().norm]
         self.on_image = pair.inputs(pair.images[0])["input_ids"][0] == pair.stock.config.image_token_id
-        self.inputs = cache(self.inputs)
+        self.inputs, self.max_new_tokens = cache(self.inputs), 0  # no reply, so no lead-in
 
     def reply(self, text):
         start = "ASSISTANT: " if self.pair.family in ("smolvlm", "llava") else ""
@@ -64,8 +64,8 @@ class Case:
             for module, hook in hooks:
                 stack.enter_context(module.register_forward_pre_hook(hook, with_kwargs=True))
             logits = self.pair.stock(**self.inputs(image)).logits[0]
-        after = len(logits) - len(self.on_image)
-        tokens = [{self.reply(text)[after] for text in (choice, choice.capitalize())} for choice in self.choices]
+        after, choices = len(logits) - len(self.on_image), [self.stem + word for word in WORDS]
+        tokens = [{self.reply(text)[after] for text in (choice, choice.capitalize())} for choice in choices]
         return torch.stack([logits[-1, list(spelt)].logsumexp(0) for spelt in tokens])
 
     def stock_patched(self, number, modules, rows):
@@ -112,9 +112,11 @@ class Case:
         return [self.prompt.question_mask, self.prompt.answer_mask, ~self.on_image]
 
     def patch(self, regions, **options):
+        options = {"max_new_tokens": self.max_new_tokens} | options
         return patch_from_twins(self.model, self.prompt, self.choices, self.base, self.twin, regions, **options)
 
     def knock_out(self, sources, regions, windows, **options):
+        options = {"max_new_tokens": self.max_new_tokens} | options
         return knock_out(self.model, self.prompt, self.choices, self.base, sources, regions, windows, **options)
 
     def sweep(self):
@@ -237,6 +239,36 @@ def test_blocking_all_text_at_every_layer_hides_the_image(cases, family, stem):
 
 
 @each_family
+def test_both_instruments_read_after_the_base_images_own_lead_in(tiny, family):
+    pair = checks.Pair.load(family, tiny(family))
+    checks.teach(pair, ["Answer: blue.", "red", "What color exist"])
+    case, plain = Case(pair, "Answer: "), Case(pair)  # the stock side takes the lead-in as a stem
+    case.choices, case.max_new_tokens = WORDS, 8
+    regions, axes = case.regions(), ([case.prompt.answer_mask], case.token_masks()[:1], WINDOWS[:1])
+    twins, knocked = case.patch(regions, layers=[2]), case.knock_out(*axes)
+    assert_near = partial(torch.testing.assert_close, rtol=0, atol=2e-3)
+
+    def after(lead_in, image, read):
+        """The stock logits of the words' first tokens, which follow a space unless they start the reply."""
+        gap, found = " " if lead_in else checks.first_gap(pair), []
+        with pair.stock.lm_head.register_forward_hook(lambda _, args, out: found.append(out[0, -1])):
+            read(image)
+        tokens = [{checks.encode(pair, gap + text)[0] for text in (word, word.capitalize())} for word in WORDS]
+        return torch.stack([found[-1][list(spelt)].logsumexp(0) for spelt in tokens]), found[-1].logsumexp(0)
+
+    expected, total = after(True, 0, case.stock)
+    assert_near(twins.base[0], expected)
+    assert_near(twins.choice_mass[0], (expected - total).exp().sum())
+    assert_near(knocked.choice_mass, twins.choice_mass)
+    assert_near(twins.twin[0], after(True, 2, case.stock)[0])
+    assert_near(twins.base[1], after(False, 1, plain.stock)[0])
+    answer = case.padded(case.prompt.answer_mask, True)
+    assert_near(twins.patched[0, 1, 3], after(True, 0, lambda n: case.stock_patched(n, [case.entries[2]], answer))[0])
+    blocked = partial(case.stock_blocked, source=axes[0][0], region=axes[1][0][0], window=WINDOWS[0])
+    assert_near(knocked.blocked[0, 0, 0, 0], after(True, 0, blocked)[0])
+
+
+@each_family
 def test_batch_size_changes_nothing(cases, family, monkeypatch):
     case = cases(family)
     expected = case.sweep()
@@ -266,7 +298,7 @@ def test_a_variant_runs_only_the_blocks_and_positions_that_it_can_change(cases):
         case.patch([question_region(case.prompt, 2)], layers=[0, 1, 2], advance=done.append)
     length = case.prompt.length
     tail = length - case.prompt.text_positions[0]
-    assert seen == 2 * ([(1, length)] * 2 * DEPTH + [(1, tail), (2, tail), (2, 1)])
+    assert seen == 2 * ([(1, length)] * 3 * DEPTH + [(1, tail), (2, tail), (2, 1)])
     assert done == [1, 1]
 
 
@@ -310,12 +342,17 @@ def test_a_tied_head_and_a_configured_soft_cap_follow_the_stock_model(tiny):
 
 
 @pytest.mark.parametrize("family", ["smolvlm", "llava"])
-def test_digits_are_read_after_their_space_and_rank_as_in_answering(cases, family):
+def test_digits_are_read_after_their_space(cases, family):
     case, digits = cases(family), ["1", "2", "3"]
-    assert ChoiceReader(case.model, case.prompt, digits).prompt.length == case.prompt.length + 1
-    found = knock_out(case.model, case.prompt, digits, case.base, [], [], []).clean
-    ((_, replies),) = case.model.replies(lambda rows: case.base, 2, case.prompt, choices=digits, max_new_tokens=1)
-    assert_close(found.log_softmax(-1), replies.log_probs.log_softmax(-1))
+    wordings = comparable(case.model, case.prompt, digits)
+    assert ChoiceReader(case.model, wordings, wordings.at_start).prompt.length == case.prompt.length + 1
+    found = knock_out(case.model, case.prompt, digits, case.base, [], [], [], max_new_tokens=0)
+    space, _ = case.reply("1")
+    tokens = [case.reply(digit)[1] for digit in digits]
+    logits = case.pair.stock(**checks.continued(case.pair, case.pair.images[0], (space,))).logits[0]
+    assert_close(found.clean[0], logits[-1, tokens])
+    mass = logits[-2].softmax(0)[space] * logits[-1].softmax(0)[tokens].sum()
+    assert float(found.choice_mass[0]) == pytest.approx(float(mass), rel=1e-3)
 
 
 @pytest.mark.parametrize(
@@ -323,7 +360,7 @@ def test_digits_are_read_after_their_space_and_rank_as_in_answering(cases, famil
     [
         (["red", "not exist", "not red"], "'not exist' and 'not red' start with the same token"),
         (["1", "10"], "'1' and '10'"),
-        (["red", "Red"], "'red' and 'Red'"),
+        (["red", "red"], "distinct"),
         (["red"], "two or more"),
         (["red", ""], "empty"),
     ],
@@ -331,7 +368,7 @@ def test_digits_are_read_after_their_space_and_rank_as_in_answering(cases, famil
 def test_choices_that_no_logit_tells_apart_are_refused(cases, choices, message):
     case = cases("smolvlm")
     with pytest.raises(UsageError, match=message):
-        ChoiceReader(case.model, case.prompt, choices)
+        comparable(case.model, case.prompt, choices)
 
 
 def test_bad_masks_layers_and_streams_are_refused(cases):

@@ -89,6 +89,7 @@ def test_pairs_that_are_not_told_apart_are_counted_and_not_divided_by(small_job,
         "patched": logits["patched"][:, None, None],
         "classes": 0 * gaps.astype(int),
         "twin_classes": np.ones(15, int),
+        "choice_mass": np.linspace(0.5, 1, 15),
     }
 
     def table(rows):
@@ -98,6 +99,7 @@ def test_pairs_that_are_not_told_apart_are_counted_and_not_divided_by(small_job,
 
     row = table(slice(None))
     assert (row["recovered"], row["pairs"], row["undecided"], row["reversed"]) == (6 / 24, 12, 3, 1)
+    assert row["choice_mass"] == pytest.approx(0.75)
     few = table(slice(6, None))
     assert np.isnan(few["recovered"]) and "not enough data" in few["note"] and few["undecided"] == 3
 
