@@ -42,7 +42,7 @@ dose:
   shares: [0.004, 0.016, 0.0625, 0.25] # of the patches
 
 prompt:
-  template: "{question}\nChoices: {choices}.\nAnswer with one of the choices."
+  template: "{question}\nChoose from the choices: {choices}."
   max_new_tokens: 32
 
 results_dir: results

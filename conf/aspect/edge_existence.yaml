@@ -2,6 +2,9 @@ _target_: diagram_probe.data_gen.edge_aspects.EdgeExistence
 name: edge_existence
 question: Does an edge exist between node ${diagram.targets[0]} and node ${diagram.targets[1]}?
 labels: [exist, not exist]
+choices: # with the bare labels, SmolVLM splits its answer between "Yes", "Exist" and "Not exist"
+  exist: yes (exist)
+  not exist: no (not exist)
 aliases:
-  exist: ["yes", exists, there is an edge]
-  not exist: ["no", does not exist, there is not]
+  exist: ["yes", exist, exists, there is an edge]
+  not exist: ["no", not exist, does not exist, there is no, there is not, no connection]

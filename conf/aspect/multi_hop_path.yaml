@@ -4,4 +4,4 @@ question: Is there a path from node ${diagram.targets[0]} to node ${diagram.targ
 labels: [exist, not exist]
 aliases:
   exist: ["yes", exists, there is a path]
-  not exist: ["no", does not exist, there is not]
+  not exist: ["no", does not exist, there is no, there is not, no connection]

@@ -2,6 +2,8 @@ _target_: diagram_probe.data_gen.node_aspects.NodeShape
 name: node_shape
 question: What shape is node ${diagram.targets[0]}?
 labels: null # circle, square, pentagon and so on, one for each node
+choices:
+  septagon: septagon (heptagon) # without the usual name, SmolVLM often answers "octagon"
 aliases:
   circle: [circular]
   pentagon: [pentagonal]

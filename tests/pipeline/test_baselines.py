@@ -87,10 +87,7 @@ def test_random_weights_repeat_with_their_seed_and_pass_the_image_on(tiny, famil
 
 def test_blank_answers_are_the_models_answers_to_white(results, tiny):
     model = dp.load_model(tiny("smolvlm"), dtype="float32", device="cpu")
-    messages = [
-        f"{QUESTION}\nChoices: {order}.\nAnswer with one of the choices."
-        for order in ("solid, dashed", "dashed, solid")
-    ]
+    messages = [f"{QUESTION}\nChoose from the choices: {order}." for order in ("solid, dashed", "dashed, solid")]
     said = [model.answer([Image.new("RGB", (64, 64), "white")], text, max_new_tokens=3)[0] for text in messages]
     blank = results.answers.query("condition == 'blank'")
     assert blank["text"].tolist() == [said[number // 2 % 2] for number in range(24)]

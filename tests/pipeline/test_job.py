@@ -21,7 +21,7 @@ LABELS = ["solid", "dashed", None]
 
 
 def message(choices):
-    return f"{QUESTION}\nChoices: {choices}.\nAnswer with one of the choices."
+    return f"{QUESTION}\nChoose from the choices: {choices}."
 
 
 def data(**options):
