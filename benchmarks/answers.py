@@ -1,15 +1,12 @@
 """Clean, patched and both control answers, beside batched `generate` with a hook at the projector's input.
 
 Both sides start from the same PIL images, prompt and masks, and decode greedily under each of the four conditions.
-We also score every choice, which the peer does not.
+We also score every choice, which the timed peer does not. The first image's scores are checked afterwards.
 """
 
-from collections.abc import Iterator, Sequence
-from typing import Any
+from collections.abc import Iterator
 
 import numpy as np
-import torch
-from torch import Tensor
 
 from diagram_probe.models.answering import Replies
 
@@ -31,12 +28,13 @@ def measure(bench: Bench) -> Iterator[Result]:
     model.answer(images[:1], job.message(), max_new_tokens=2)
     peer.answers(images[:1], job.message(), {"clean": None}, 2)
     replies, ours = timed(our_answers)
-    (texts, logits), seconds = timed(lambda: peer.answers(images, job.message(), patches, length))
+    texts, seconds = timed(lambda: peer.answers(images, job.message(), patches, length))
 
     differing = float(np.mean([np.not_equal(replies[name].texts, texts[name]) for name in conditions]))
     checks = [Check("share of answers that differ", differing, bench.limit(float32=0.01, bfloat16=0.15))]
     for name, found in replies.items():
-        error = (found.log_probs - _choice_log_probs(peer.processor.tokenizer, logits[name], choices)).abs().mean()
+        expected = peer.first_image_log_probs(images[0], job.message(), patches[name], found.lead_ins[0], choices)
+        error = (found.log_probs[0] - expected).abs().mean()
         limit = bench.limit(float32=1e-3, bfloat16=0.3)
         checks.append(Check(f"{name}: mean difference in a choice's log-probability", float(error), limit))
     effect = (replies["patched"].log_probs - replies["clean"].log_probs).abs().mean()
@@ -51,12 +49,3 @@ def measure(bench: Bench) -> Iterator[Result]:
         ),
         checks=tuple(checks),
     )
-
-
-def _choice_log_probs(tokenizer: Any, logits: Tensor, choices: Sequence[str]) -> Tensor:
-    """Over the spellings that are one token. Longer ones add next to nothing."""
-    log_probs, columns = logits.float().log_softmax(-1), []
-    for choice in choices:
-        spelt = tokenizer([f" {choice}", f" {choice.capitalize()}"], add_special_tokens=False)["input_ids"]
-        columns.append(log_probs[:, [ids[0] for ids in spelt if len(ids) == 1]].logsumexp(1))
-    return torch.stack(columns, 1)

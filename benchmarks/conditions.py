@@ -14,6 +14,7 @@ from diagram_probe.interventions.mean_patching import mean_patch
 from diagram_probe.models.answering import Replies
 from diagram_probe.models.prompts import Prompt
 from diagram_probe.models.vlm import Vlm
+from diagram_probe.models.wordings import Choices
 
 Conditions = dict[str, tuple[Masks, Masks] | None]
 """For each, the patches to replace and the targets. None replaces nothing."""
@@ -38,7 +39,7 @@ def answer_all(
     prompt: Prompt,
     conditions: Conditions,
     *,
-    choices: Sequence[str],
+    choices: Choices,
     max_new_tokens: int,
 ) -> dict[str, Replies]:
     """From the projector's inputs, as a job does."""

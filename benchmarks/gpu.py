@@ -68,7 +68,7 @@ def measure(family: str, job: Job, device: str, scratch: Path, *, tiny: bool) ->
     # A job answers `per_class` images at a time, since those share an order of the choices.
     test = job.source.evaluation_set(0, size)[: job.config.data.per_class]
     streams = [patches.to(device) for patches in model.projector_inputs(Pictures(test))]
-    choices, length = list(job.aspect.replies.values()), job.config.prompt.max_new_tokens
+    choices, length = list(job.aspect.wordings.values()), job.config.prompt.max_new_tokens
     answer = partial(answer_all, model, streams, prompt, choices=choices, max_new_tokens=length)
     answer({"clean": None})  # a warm-up, for the training pass too
     _, answering = clock(partial(answer, region_conditions(model, test)))

@@ -1,7 +1,8 @@
 """The peer's model: stock SmolVLM under nnsight and `generate`, with none of this project's code."""
 
 from collections.abc import Sequence
-from contextlib import ExitStack
+from contextlib import nullcontext
+from copy import deepcopy
 from functools import cached_property, partial
 from typing import Any
 
@@ -77,29 +78,45 @@ class PeerModel:
 
     def answers(
         self, images: Sequence[Image.Image], message: str, patches: dict[str, Patch | None], max_new_tokens: int
-    ) -> tuple[dict[str, list[str]], dict[str, Tensor]]:
-        """Each condition's greedy answers, and the logits of their first token. Images are preprocessed once."""
+    ) -> dict[str, list[str]]:
+        """Each condition's greedy answers. Images are preprocessed once."""
         texts: dict[str, list[str]] = {condition: [] for condition in patches}
-        logits: dict[str, list[Tensor]] = {condition: [] for condition in patches}
         for rows in self._batches(len(images)):
             inputs = self._inputs(images[rows], message)
             for condition, patch in patches.items():
-                with ExitStack() as hooks:
-                    if patch is not None:
-                        replaced, targets = (torch.from_numpy(mask[rows]) for mask in patch)
-                        hook = partial(_replace_by_mean, replaced, targets)
-                        hooks.enter_context(self.network.model.connector.register_forward_pre_hook(hook))
-                    output = self.network.generate(
-                        **inputs,
-                        do_sample=False,
-                        max_new_tokens=max_new_tokens,
-                        output_logits=True,
-                        return_dict_in_generate=True,
-                    )
-                replies = output.sequences[:, inputs["input_ids"].shape[1] :]
+                with self._patched(patch, rows):
+                    output = self.network.generate(**inputs, do_sample=False, max_new_tokens=max_new_tokens)
+                replies = output[:, inputs["input_ids"].shape[1] :]
                 texts[condition] += map(str.strip, self.processor.batch_decode(replies, skip_special_tokens=True))
-                logits[condition].append(output.logits[0])
-        return texts, {condition: torch.cat(parts) for condition, parts in logits.items()}
+        return texts
+
+    @torch.no_grad()
+    def first_image_log_probs(
+        self, image: Image.Image, message: str, patch: Patch | None, lead_in: Sequence[int], words: Sequence[str]
+    ) -> Tensor:
+        """Of each word after the lead-in, as it is or capitalised, followed by neither a letter nor a digit."""
+        tokenizer, inputs = self.processor.tokenizer, self._inputs([image], message)
+        texts = tokenizer.batch_decode([[token] for token in range(len(tokenizer))], skip_special_tokens=True)
+        ends = [token for token, text in enumerate(texts) if not text[:1].isalnum()]
+        ids = inputs.pop("input_ids")
+        ids = torch.cat([ids, ids.new_tensor([lead_in])], 1)
+        del inputs["attention_mask"]
+        with self._patched(patch, slice(0, 1)):
+            start = self.network(input_ids=ids, **inputs, use_cache=True, logits_to_keep=1)
+
+        def log_prob(text: str) -> Tensor:
+            spelt = tokenizer.encode(f" {text}", add_special_tokens=False)
+            later = self.network(input_ids=torch.tensor([spelt]), cache=deepcopy(start.cache)).logits
+            steps = torch.cat([start.logits, later], 1)[0].float().log_softmax(-1)
+            return steps[range(len(spelt)), spelt].sum() + steps[-1, ends].logsumexp(0)
+
+        return torch.stack([log_prob(word).logaddexp(log_prob(word.capitalize())) for word in words])
+
+    def _patched(self, patch: Patch | None, rows: slice) -> Any:
+        if patch is None:
+            return nullcontext()
+        replaced, targets = (torch.from_numpy(mask[rows]) for mask in patch)
+        return self.network.model.connector.register_forward_pre_hook(partial(_replace_by_mean, replaced, targets))
 
 
 def _replace_by_mean(replaced: Tensor, targets: Tensor, projector: Any, inputs: tuple[Tensor]) -> Tensor:

@@ -101,7 +101,7 @@ class PeerStudy:
         tables = []
         for turn in np.unique(turns):
             rows = np.flatnonzero(turns == turn)
-            texts, _ = self.model.answers(
+            texts = self.model.answers(
                 [images[row] for row in rows],
                 self.job.message(turn),
                 {name: patch and (patch[0][rows], patch[1][rows]) for name, patch in patches.items()},

@@ -11,7 +11,7 @@ from torch import Tensor
 from ..transfer import send
 from .conversation import Conversation
 from .vocabulary import is_in_spaced_word
-from .wordings import Opening, Wordings
+from .wordings import Opening, Tokens, Wordings
 
 HEAD_ROWS = 64  # states whose logits are held at once, unless the batch is larger
 
@@ -60,7 +60,8 @@ def _score(
     nodes = sorted({ids[:length] for ids in spelt for length in range(len(ids) + 1)})  # the root comes first
     states = conversation.branch(images, opening.lead_in, nodes[1:])
     ends_word = send(wordings.vocabulary.ends_word, device)
-    reached, ended = {(): states.new_zeros(len(images), dtype=torch.float32)}, {}
+    reached: dict[Tokens, Tensor] = {(): states.new_zeros(len(images), dtype=torch.float32)}
+    ended: dict[Tokens, Tensor] = {}
     size = max(HEAD_ROWS // len(images), 1)
     for start in range(0, len(nodes), size):
         chunk = conversation.head(states[:, start : start + size].contiguous()).log_softmax(-1)
