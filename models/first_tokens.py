@@ -32,13 +32,18 @@ def telling_tokens(wordings: Wordings, opening: Opening, stem: Tokens) -> dict[i
 
 
 def _owners(wordings: Wordings, opening: Opening, stem: Tokens) -> dict[int, int]:
-    """A token goes to the main wordings that start with it, or if there are none to the aliases."""
+    """A token goes to the main wordings that start with it, or if there are none to the aliases.
+
+    An alias of several words counts only if the reply uses one: alone, the "A" of "A to B" means something else.
+    """
     claims: dict[int, list[Spelt]] = defaultdict(list)
     for ids, spelt in wordings.tokens(opening).items():
         if ids[: len(stem)] == stem and len(ids) > len(stem):
             claims[ids[len(stem)]].append(spelt)
+    phrases = {token for token, found in claims.items() if all(one.is_alias and " " in one.text for one in found)}
+    unused = set() if opening.first_token in phrases else phrases
     rivals = {
         token: {spelt.choice for spelt in found if not spelt.is_alias} or {spelt.choice for spelt in found}
         for token, found in claims.items()
     }
-    return {token: min(choices) for token, choices in rivals.items() if len(choices) == 1}
+    return {token: min(choices) for token, choices in rivals.items() if len(choices) == 1 and token not in unused}

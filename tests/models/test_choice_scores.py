@@ -126,8 +126,11 @@ def test_one_position_is_read_by_the_aliases_that_tell_choices_apart(taught):
     assert reader(digits, space).prompt.length == prompt.length + 1
     assert reader(digits, space).choice_logits(states)[0, 0].item() == pytest.approx(logits[one].item(), abs=1e-5)
     assert reader(digits, red).prompt.length == prompt.length
-    shared = reader([("red", "not blue"), ("blue", "not red")], blue).choice_logits(states)
-    assert torch.equal(shared, reader(["red", "blue"], blue).choice_logits(states))
+    phrased, (node,) = [("red", "node A"), ("blue", "edge B")], checks.encode(pair, " node")
+    plain = reader(["red", "blue"], blue).choice_logits(states)
+    assert torch.equal(reader(phrased, blue).choice_logits(states), plain)
+    assert (reader(phrased, node).choice_logits(states) > plain).all()
+    assert torch.equal(reader([("red", "node1"), ("blue", "node2")], blue).choice_logits(states), plain)
 
 
 def test_the_likeliest_logits_are_not_rounded_into_ties():

@@ -58,7 +58,8 @@ def test_a_rung_that_makes_no_sense_gives_its_reason(small_job, tmp_path):
 @pytest.mark.parametrize("family", ["smolvlm", "qwen3", "qwen2_5", "llava", "gemma3"])
 def test_the_whole_image_recovers_everything_and_without_it_no_evidence_is_left(small_job, tmp_path, family):
     # How many pairs a random model tells apart depends on the prompt, so the default one is not used.
-    results = dp.run(small_job(tmp_path, *TRACING, "prompt.template='{question}'", family=family))
+    template = "prompt.template='{question}\nChoices: {choices}.\nAnswer with one of the choices.'"
+    results = dp.run(small_job(tmp_path, *TRACING, template, family=family))
     twins = results.twins.set_index(["site", "region"])
     assert twins.loc["projector"].loc["whole image", "recovered"] == pytest.approx(1, abs=1e-3)
     last = results.twins.query("layer == 4").set_index("region")["recovered"]
