@@ -14,6 +14,7 @@ from diagram_probe.interventions.mean_patching import mean_patch
 from diagram_probe.models.answering import Replies
 from diagram_probe.models.prompts import Prompt
 from diagram_probe.models.vlm import Vlm
+from diagram_probe.models.wordings import Choices
 
 Conditions = dict[str, tuple[Masks, Masks] | None]
 """For each, the patches to replace and the targets. None replaces nothing."""
@@ -38,7 +39,7 @@ def answer_all(
     prompt: Prompt,
     conditions: Conditions,
     *,
-    choices: Sequence[str],
+    choices: Choices,
     max_new_tokens: int,
 ) -> dict[str, Replies]:
     """From the projector's inputs, as a job does."""
@@ -55,6 +56,10 @@ def answer_all(
             partial(read, masks), len(streams[0]), prompt, choices=choices, max_new_tokens=max_new_tokens
         )
         parts = [replies for _, replies in batches]
-        return Replies([text for part in parts for text in part.texts], torch.cat([part.log_probs for part in parts]))
+        return Replies(
+            [text for part in parts for text in part.texts],
+            torch.cat([part.log_probs for part in parts]),
+            [lead_in for part in parts for lead_in in part.lead_ins],
+        )
 
     return {condition: answer(masks) for condition, masks in conditions.items()}

@@ -43,7 +43,7 @@ dose:
   shares: [0.004, 0.016, 0.0625, 0.25] # of the patches
 
 prompt:
-  template: "{question}\nChoices: {choices}.\nAnswer with one of the choices."
+  template: "{question}\nChoose from the choices: {choices}."
   max_new_tokens: 32
   probe_choices: false # true: probe every token of the message, and not the question's alone
 

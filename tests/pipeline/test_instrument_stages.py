@@ -57,7 +57,9 @@ def test_a_rung_that_makes_no_sense_gives_its_reason(small_job, tmp_path):
 
 @pytest.mark.parametrize("family", ["smolvlm", "qwen3", "qwen2_5", "llava", "gemma3"])
 def test_the_whole_image_recovers_everything_and_without_it_no_evidence_is_left(small_job, tmp_path, family):
-    results = dp.run(small_job(tmp_path, *TRACING, family=family))
+    # How many pairs a random model tells apart depends on the prompt, so the default one is not used.
+    template = "prompt.template='{question}\nChoices: {choices}.\nAnswer with one of the choices.'"
+    results = dp.run(small_job(tmp_path, *TRACING, template, family=family))
     twins = results.twins.set_index(["site", "region"])
     assert twins.loc["projector"].loc["whole image", "recovered"] == pytest.approx(1, abs=1e-3)
     last = results.twins.query("layer == 4").set_index("region")["recovered"]
@@ -89,6 +91,7 @@ def test_pairs_that_are_not_told_apart_are_counted_and_not_divided_by(small_job,
         "patched": logits["patched"][:, None, None],
         "classes": 0 * gaps.astype(int),
         "twin_classes": np.ones(15, int),
+        "choice_mass": np.linspace(0.5, 1, 15),
     }
 
     def table(rows):
@@ -98,6 +101,7 @@ def test_pairs_that_are_not_told_apart_are_counted_and_not_divided_by(small_job,
 
     row = table(slice(None))
     assert (row["recovered"], row["pairs"], row["undecided"], row["reversed"]) == (6 / 24, 12, 3, 1)
+    assert row["choice_mass"] == pytest.approx(0.75)
     few = table(slice(6, None))
     assert np.isnan(few["recovered"]) and "not enough data" in few["note"] and few["undecided"] == 3
 
