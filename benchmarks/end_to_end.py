@@ -1,7 +1,8 @@
 """One aspect through every layer, component and stage, from loading the model to the tables, with no report.
 
-Both sides draw the diagrams, search the same penalties for every probe, score each position and answer under each
-condition. We also audit the diagrams, check the model, compute intervals and permutation tests, and store it all.
+Both sides draw the diagrams, search the same penalties for every shared probe, score each position and answer under
+the paper's three conditions. We also fit the located probes, answer under four more conditions, audit the diagrams,
+check the model, compute intervals and verdicts, and store it all.
 
 The layout is random, so that both sides patch the same target regions. In a fixed layout the probes choose the
 targets, and at this size they often choose none, which leaves the intervention out.
@@ -19,7 +20,7 @@ from .equal_loss import PENALTIES
 from .measuring import Check, Result, timed
 from .peer_study import PeerStudy
 
-SCORES = ["accuracy", "absent_rate"]
+SCORES = ["paper_accuracy"]
 
 
 def measure(bench: Bench, *extra: str) -> Iterator[Result]:
@@ -55,7 +56,7 @@ def measure(bench: Bench, *extra: str) -> Iterator[Result]:
         notes=(
             f"{' '.join(size)}: {source.train_images} training and {source.test_images * settings.layouts} test images",
             f"both search {len(PENALTIES)} penalties for every probe; each solver at its default tolerance",
-            f"{vqa['patched_ratio']['patched']:.1%} of the patches are our targets; the peer's answers: "
+            f"{vqa['patched_ratio']['paper_patched']:.1%} of the patches are our targets; the peer's answers: "
             + ", ".join(f"{count} {condition}" for condition, count in asked.items()),
             "the peer's time: " + ", ".join(f"{step} {spent:.0f} s" for step, spent in study.seconds.items()),
         ),

@@ -43,7 +43,7 @@ CONDITIONS = len(PART_CONDITIONS["vqa"] + PART_CONDITIONS["intervene"])
 
 @dataclass(frozen=True, kw_only=True)
 class Speed:
-    """In seconds. `fit` (the shared probe), `located` and `predict` are for one layer of each component, on all `images`."""
+    """In seconds. `fit` (the shared probe), `located` and `predict` are for one layer, on all `images`."""
 
     images: int
     per_image: float

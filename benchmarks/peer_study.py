@@ -1,4 +1,4 @@
-"""One aspect as the peer runs it: nnsight's states, scikit-learn's probes, and `generate` with a hook.
+"""The paper's part of one aspect as the peer runs it: nnsight, scikit-learn, and `generate` with a hook.
 
 It takes a job's diagrams, prompts, validation split, regions and control masks, but no model or solver code.
 """
@@ -14,8 +14,8 @@ from PIL import Image
 from torch import Tensor
 
 from diagram_probe.data_gen import REGIONS
+from diagram_probe.data_gen.places import target_region
 from diagram_probe.interventions import controls
-from diagram_probe.pipeline.asking import TARGET_REGIONS
 from diagram_probe.pipeline.job import Job
 from diagram_probe.probing.answer_scores import rotations
 from diagram_probe.probing.positions import pool
@@ -50,16 +50,14 @@ class PeerStudy:
             sides = {name: isqrt(states[name][0].shape[1]) for name in ("vision", "lm_image") if source.by_region}
             regions = {name: np.stack([sample.regions(n, n).ravel() for sample in test]) for name, n in sides.items()}
             for (component, layer), found in predictions.items():
-                table = _scores(
-                    {"accuracy": found == y[:, None], "absent_rate": found == labels}, regions.get(component)
-                )
+                table = _scores({"paper_accuracy": found == y[:, None]}, regions.get(component))
                 positions.append(table.assign(component=component, layer=layer, subset=subset))
             if regions:
-                targets = np.isin(regions["vision"], TARGET_REGIONS)
+                targets = np.array([target_region(sample, self.side, self.side) for sample in test])
             else:
                 hits = (predictions["vision", len(states["vision"]) - 1] == y[:, None]).sum(0)
                 targets = np.tile(hits * labels > len(y), (len(y), 1))
-            patches = dict(self._patches(targets[None], images, subset))
+            patches = dict(self._patches(targets[None], subset))
             turns = rotations(y, labels, subset=subset)
             answers.append(self._charge("answers", self._answers, images, turns, patches).assign(subset=subset))
         return pd.concat(positions), pd.concat(answers)
@@ -82,18 +80,14 @@ class PeerStudy:
             "lm_text": fit_many(lm_text, y, held_out, PENALTIES, processes=cores),
         }
 
-    def _patches(
-        self, targets: controls.Masks, images: list[Image.Image], subset: int
-    ) -> Iterator[tuple[str, Patch | None]]:
+    def _patches(self, targets: controls.Masks, subset: int) -> Iterator[tuple[str, Patch | None]]:
         """Like a job, it asks nothing again if there is no target, and skips the conditions that do not apply."""
         yield "clean", None
-        for name in controls.CONDITIONS[1:] if targets.any() else ():
+        for name in ("paper_patched", "paper_control") if targets.any() else ():
             if controls.why_not_applicable(name, targets):
                 continue
             replaced, rng = targets, np.random.default_rng([self.job.config.seed, subset, *name.encode()])
-            if name == "control":
-                replaced = controls.matched_control(targets, controls.ink_shares(images, self.side, self.side), rng)
-            elif name == "paper_control":
+            if name == "paper_control":
                 replaced = controls.paper_control(targets, rng)
             yield name, (replaced[0], targets[0])
 

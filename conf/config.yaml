@@ -45,6 +45,7 @@ dose:
 prompt:
   template: "{question}\nChoose from the choices: {choices}."
   max_new_tokens: 32
+  plain_choices: false # true: offer the labels themselves, whatever aspect.choices says
   probe_choices: false # true: probe every token of the message, and not the question's alone
 
 results_dir: results

@@ -46,6 +46,7 @@ class Aspect(Question):
     default_options: ClassVar[Mapping[str, Any]] = {}
     defined_by: ClassVar[tuple[str, ...]] = ()
     link_labels: ClassVar[tuple[str | None, str, str] | None] = None
+    _edges_vary: ClassVar[bool] = False  # around `diagram.edges`
 
     def __init__(
         self,
@@ -186,7 +187,7 @@ class Aspect(Question):
             self._try_chance(scene)
         for label in self.labels:
             edges = len(self.draw(label, scene).edges)
-            if self.stimulus.edges not in (None, edges):
+            if self.stimulus.edges not in (None, edges) and not self._edges_vary:
                 self._refuse(f"chooses its own number of edges, and would ignore diagram.edges={self.stimulus.edges}")
         self.draw(self.labels[0], scene, absent=True)
 

@@ -230,7 +230,7 @@ def _score(test: str, feature: str, guess: Integers, truth: Integers, family: In
     sizes = np.bincount(truth)
     chance = 1 / np.count_nonzero(sizes)
     weights = chance / sizes[truth]
-    accuracy = min(float(weights @ correct), 1.0)
+    accuracy = round(float(weights @ correct), 12)
 
     # Relatives are right or wrong together, so they count as fewer images (Kish's design effect).
     surprise = weights * (correct - np.bincount(truth, correct)[truth] / sizes[truth])

@@ -125,6 +125,7 @@ class EdgeExistence(_PairAspect):
     target_edge = True
     drawable = ("exist", "not exist")
     link_labels = ("not exist", "exist", "exist")
+    _edges_vary = True
 
     def sample(self, label: str, scene: Scene) -> Diagram:
         # With a fixed number of edges in all, the number of other edges would be the label. With a narrow range of

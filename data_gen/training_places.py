@@ -1,4 +1,4 @@
-"""What a located probe is told about a training image: where its target is, and which patches are worth learning from."""
+"""What a located probe is told about a training image: where its target is, and which patches to learn from."""
 
 from dataclasses import replace
 

@@ -55,6 +55,9 @@ class Artefacts:
     def _answers_path(self, condition: str, subset: int) -> Path:
         return self.folder.root / "answers" / f"{self.keys.answers(condition, subset)}.parquet"
 
+    def _lead_in_path(self, random_weights: bool) -> Path:
+        return self.folder.root / "answers" / f"{self.keys.lead_in(random_weights)}.json"
+
     def _trace_path(self, instrument: str, subset: int) -> Path:
         return self.folder.root / "traces" / f"{self.keys.trace(instrument, subset)}.safetensors"
 
@@ -98,6 +101,13 @@ class Artefacts:
 
     def save_answers(self, condition: str, subset: int, answers: pd.DataFrame) -> None:
         self.folder.write(self._answers_path(condition, subset), parquet_bytes(answers))
+
+    def lead_in(self, random_weights: bool) -> tuple[int, ...] | None:
+        """The tokens that the model usually says before its answer."""
+        return _read(self._lead_in_path(random_weights), lambda path: tuple(json.loads(path.read_bytes())))
+
+    def save_lead_in(self, random_weights: bool, tokens: tuple[int, ...]) -> None:
+        self.folder.write(self._lead_in_path(random_weights), json.dumps(tokens).encode())
 
     def trace(self, instrument: str, subset: int) -> Trace | None:
         def read(path: Path) -> Trace:

@@ -75,7 +75,7 @@ class Asking:
 
     def _ask(self, condition: str, turns: np.ndarray, read: Callable[[np.ndarray], list[Tensor]]) -> pd.DataFrame:
         """Images that share an order of choices share a prompt, so batches need no padding."""
-        choices = list(self.job.aspect.replies.values())
+        choices = list(self.job.aspect.wordings.values())
         texts, log_probs = np.empty(len(turns), object), np.empty((len(turns), len(choices)), np.float32)
         with progress_bar(f"{self.test.title}: {condition} answers", len(turns)) as advance:
             for turn in np.unique(turns):

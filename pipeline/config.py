@@ -110,7 +110,8 @@ def build_stimulus(config: schema.Config) -> Stimulus:
 
 
 def build_aspect(config: schema.Config) -> Aspect:
-    return build("aspect", vars(config.aspect), Aspect, stimulus=build_stimulus(config))
+    settings = vars(config.aspect) | ({"choices": {}} if config.prompt.plain_choices else {})
+    return build("aspect", settings, Aspect, stimulus=build_stimulus(config))
 
 
 def build_layout(config: schema.Config) -> Layout:

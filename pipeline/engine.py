@@ -20,14 +20,19 @@ from ..models.loading import ModelSpec
 from ..models.loads import language_load, vision_load
 from ..models.machine import choose_device
 from ..models.pixels import pixel_states
-from ..models.prompts import Prompt, reply_tokens
+from ..models.prompts import Prompt
 from ..models.self_check import check_question, self_check
 from ..models.vlm import Vlm
+from ..models.wordings import Wordings
+from .artefacts import Artefacts
 from .console import progress_bar, say
 from .files import ResultsFolder
 from .job import Job
+from .keys import Keys
 from .memory import Workspace, memory_limit
 from .plan import check_room, make_plan
+
+LEAD_IN_IMAGES = 5
 
 _loaded: dict[ModelSpec, Vlm] = {}  # at most one, kept for a sweep's next job
 
@@ -92,15 +97,29 @@ class Engine:
         self.model.batcher.smallest.clear()
         self.image_size = self.model.image_size[0]
         self._workspace = Workspace(plan.budget, folder.scratch, self.device)
+        self._artefacts, self._choices = Artefacts(folder, Keys(job)), list(job.aspect.wordings.values())
         check_question(self.model, self.prompts[0])
-        for reply in job.aspect.replies.values():  # refused now, not after the probes are fitted
-            reply_tokens(self.model.processor.tokenizer, self.prompts[0], reply)
+        Wordings(self.model.vocabulary, self.prompts[0], self._choices)  # refused now, not after the probes are fitted
 
     @cached_property
     def prompts(self) -> list[Prompt]:
         """One for each rotation of the choices. Probes use the first."""
-        aspect = self.job.aspect
-        return [self.model.prompt(aspect.question, self.job.message(turn)) for turn in range(len(aspect.labels))]
+        aspect, whole = self.job.aspect, self.job.config.prompt.probe_choices
+        return [self.model.prompt(aspect.question, self.job.message(turn), whole) for turn in range(len(aspect.labels))]
+
+    @cached_property
+    def probed_prompt(self) -> Prompt:
+        """With what the model usually says before its answer, so that the last position probed predicts the answer.
+
+        That is stored, because on another device a near tie could fall the other way between training and testing.
+        """
+        prompt, artefacts = self.prompts[0], self._artefacts
+        with artefacts.folder.lock(artefacts.keys.lead_in(self.random_weights)):
+            if (lead_in := artefacts.lead_in(self.random_weights)) is None:
+                images = Pictures(self.job.source.train_set(self.image_size)[:LEAD_IN_IMAGES])
+                lead_in = self.model.usual_lead_in(images, prompt, self._choices, self.job.config.prompt.max_new_tokens)
+                artefacts.save_lead_in(self.random_weights, lead_in)
+        return prompt.at_answer(lead_in)
 
     @property
     def facts(self) -> dict[str, Any]:
@@ -123,7 +142,7 @@ class Engine:
 
         On its progress bar a block counts by its arithmetic, so that the time left holds.
         """
-        adapter, prompt = self.model.adapter, self.prompts[0]
+        adapter, prompt = self.model.adapter, self.probed_prompt if "lm_text" in components else self.prompts[0]
         blocks = {"vision": adapter.vision_blocks, "language": adapter.language_model.layers}
         lengths = {"vision": adapter.patch_grid.size, "language": prompt.length}
         cost = {stack: lengths[stack] * sum(p.numel() for p in blocks[stack][0].parameters()) for stack in blocks}

@@ -38,7 +38,7 @@ class Keys:
             job.aspect.question,
             job.message(),
             job.aspect.choices,
-            job.aspect.aliases,
+            job.aspect.wordings,
             config.prompt.max_new_tokens,
         ]
         self.dataset = _digest(source.sampling, config.seed, source.testing, len(source.subsets))
@@ -70,6 +70,9 @@ class Keys:
         recipe = [reader.rung.settings, user_code(type(reader.rung.recipe)), reader.baseline, reader.shared]
         return f"{reader.component}-{_digest(self._states, recipe, text)}"
 
+    def lead_in(self, random_weights: bool) -> str:
+        return f"lead_in-{_digest(self._states, self._asked, random_weights)}"
+
     def predictions(self, reader: Reader, subset: int) -> str:
         return f"{reader.component}-{_digest(self.probes(reader), self._testing, subset)}"
 
@@ -83,6 +86,6 @@ class Keys:
         """For the logits of `twins` or `knockout`."""
         job, config = self._job, self._job.config
         step = config.twins.layer_step if instrument == "twins" else config.knockout.window
-        asked = [self._asked, job.traced_per_subset(instrument), step]
+        asked = [self._asked, config.prompt.probe_choices, job.traced_per_subset(instrument), step]
         states = [_model(job.tracing), *self._states[1:]]
         return f"{instrument}-{_digest(states, self._testing, subset, asked)}"

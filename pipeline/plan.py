@@ -10,6 +10,7 @@ import torch
 from ..errors import UsageError
 from ..models.adapter import Adapter
 from ..models.loading import ModelSpec
+from ..probing.located import PENALTIES, ROWS, ROWS_PER_IMAGE
 from .job import Job
 from .memory import GB
 from .parts import TRACES
@@ -63,12 +64,19 @@ def make_plan(job: Job, parts: Sequence[str], shapes: Adapter, *, on_gpu: bool, 
     tracing = min(traced, test) * (1 + 3 * streams) * vision_layer  # one layer, the inputs, a copy and the twins'
     test *= bool(components or kept)
 
-    positions = {"vision": patches, "lm_image": tokens, "lm_text": QUESTION_TOKENS}
+    probed_tokens = TEXT_TOKENS if job.config.prompt.probe_choices else QUESTION_TOKENS
+    positions = {"vision": patches, "lm_image": tokens, "lm_text": probed_tokens}
     cells = sum((shapes.depth(name) + 1) * positions[name] for name in components)
-    text_probes = ("lm_text" in components) * QUESTION_TOKENS * width
-    probes = 4 * (len(job.aspect.labels) + 2) * (shapes.depth("lm_text") + 1) * (text_probes + 2 * width)
+    text_probes = ("lm_text" in components) * positions["lm_text"] * width
+    probes = (
+        4 * (len(job.aspect.labels) + 2) * (shapes.depth("lm_text") + 1) * (text_probes + 2 * width) * 2
+    )  # located and shared
     solver = 4 * max(5 * text_probes * min(train, width), 8 * max(vision_width, width * language) ** 2)
 
+    if any(reader.located and reader.component != "lm_text" for reader in readers):
+        rows = min(train * ROWS_PER_IMAGE[1], train * patches, max(ROWS, train * ROWS_PER_IMAGE[0]))
+        outputs = 4 * len(PENALTIES) * (len(job.aspect.labels) + 1)  # for each place and penalty
+        solver += 4 * rows * (3 * max(vision_width, width * language) + 4 * outputs)
     if any(reader.rung.recipe.needs_control for reader in readers):  # a copy of the held-out tenth, and salience
         solver += train * (per_image * network.dtype.itemsize // 10 + 150 * patches)
 

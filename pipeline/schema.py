@@ -105,6 +105,7 @@ class DoseConfig:
 class PromptConfig:
     template: str = MISSING
     max_new_tokens: int = MISSING
+    plain_choices: bool = False
     probe_choices: bool = False
 
 

@@ -32,7 +32,7 @@ def twins_tables(scoring: Scoring) -> dict[str, pd.DataFrame]:
     trace = _joined(scoring, "twins")
     if not trace.arrays:
         return _table("twins", [{"pairs": 0, "undecided": 0, "note": trace.names["why_not"]}], "layer")
-    arrays, choices = trace.arrays, np.eye(len(scoring.class_sizes))
+    arrays, choices = trace.arrays, np.eye(scoring.labels)
     towards_twin = choices[arrays["twin_classes"]] - choices[arrays["classes"]]
     base, twin, patched = (np.einsum("p...c,pc->p...", arrays[n], towards_twin) for n in ("base", "twin", "patched"))
     least = scoring.job.config.twins.min_difference or MIN_DIFFERENCE[scoring.job.config.trace_dtype]

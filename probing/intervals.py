@@ -10,6 +10,7 @@ from .contrasts import Classes, class_weights
 
 RESAMPLES = 10_000
 UPPER_TAIL = 0.975
+DIGITS = 7  # credit is summed in float32, and chance should read as chance
 # Variances as multiples of accuracy × (1 − accuracy), which is one image's. `make validity` checks the coverage.
 LAYOUT_VARIANCE = 0.02  # what is assumed of fixed layouts before any is seen: 7 points apart at 50%
 ASSUMED_LAYOUTS = 3  # how many seen layouts that assumption is worth
@@ -47,10 +48,10 @@ def effective_size(weights: NDArray[np.floating]) -> float:
 def accuracy(credit: Shares, classes: Classes, layouts: Classes | None = None, *, training: float = np.inf) -> Estimate:
     """Accuracy averaged over classes. Its interval allows for new test images, new `layouts` and new `training` images.
 
-    `layouts` numbers each image's fixed layout, if it has one. `training` is the number of images that a probe learnt from.
+    `layouts` numbers each image's fixed layout, if it has one. `training` counts the images that a probe learnt from.
     """
     weights = class_weights(classes)
-    value, seen, observed = float(np.clip(weights @ credit, 0, 1)), 0, 0.0
+    value, seen, observed = float(np.clip(weights @ credit, 0, 1).round(DIGITS)), 0, 0.0
     if layouts is not None:
         means = np.bincount(layouts, weights * credit) / np.bincount(layouts, weights)
         seen, observed = len(means), float(((means - value) ** 2).sum() / max(value * (1 - value), 1e-9))

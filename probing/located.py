@@ -17,11 +17,13 @@ from .contrasts import Classes, DecoyClasses, beyond_decoys, beyond_strata
 from .decisions import CLEAR_Z, label_rule, threshold
 from .probe import Probe
 from .ridge import Ridge
+from .verdict import ALPHA, refit_p
 
 PENALTIES = (1e3, 1e2, 1e1, 1e0, 1e-1, 1e-2, 1e-3)
 SHUFFLES = 199
 ROWS, ROWS_PER_IMAGE = 2**15, (4, 64)  # positions drawn for training: in all, and the fewest and most of an image
 STEEPNESS = 1e3  # so that the output for the target decides against ⊥, and the one for the label among the labels
+SHARPNESS = 12  # so that a few rows on the target outweigh the noise of all the others
 CLEARLY_BETTER = 1.25  # as a ratio of z-scores
 
 
@@ -97,8 +99,8 @@ class _Head:
     l2: float
 
     def specificity(self, known: Annotations) -> float:
-        """A z-score. Each image is answered once, by the rows that seem most on the target, so nothing gives it away."""
-        trust = (self.there + self.on_target.mean()).clip(0) ** 2
+        """A z-score. An image is answered by the rows that seem most on the target, so no position gives it away."""
+        trust = (self.there + self.on_target.mean()).clip(0) ** SHARPNESS
         named, classes = (trust[..., None] * self.labels).sum(1).argmax(1), known.classes
         if known.decoys is None:
             return beyond_strata(np.eye(self.labels.shape[2])[named], classes, np.zeros_like(named)).z
@@ -144,14 +146,17 @@ def _fit(
     for other in heads[1:]:
         if (score := other.specificity(known)) > max(CLEARLY_BETTER * specificity, CLEAR_Z):
             head, specificity = other, score
-    weight, bias = head.classifier(known.classes)
     explained = torch.cat([ridge.explained(mask, labellings, penalties) for mask in masks], 1)
+    fits = _standardised(explained.cpu()).amax(1)[None]
+    weight, bias = head.classifier(known.classes)
+    if refit_p(fits.numpy())[0] > ALPHA:  # what it learnt is luck, which could score far above chance or far below
+        weight[:-1], bias[:-1] = 0, 0
     return CheckedProbe(
         weight=torch.tensor(weight[None], dtype=torch.float32),
         bias=torch.tensor(bias[None], dtype=torch.float32),
         mean=ridge.mean[None].cpu(),
         l2=torch.tensor([head.l2], dtype=torch.float32),
-        fits=_standardised(explained.cpu()).amax(1)[None],
+        fits=fits,
         decoy_z=torch.tensor([np.nan if known.decoys is None else specificity]),
     )
 

@@ -54,8 +54,8 @@ def effect_figure(groups: Sequence[Group]) -> Iterator[Plot]:
         yield Plot(
             name="patching-effects",
             title="What patching the target positions costs",
-            caption="Paired differences in calibrated accuracy, with 95% intervals. A model that names whatever it sees "
-            "gives differences too, so read the verdict in the table. A row lacks what did not apply to it."
+            caption="Paired differences in calibrated accuracy, with 95% intervals. A model that names whatever it "
+            "sees gives differences too, so read the verdict in the table. A row lacks what did not apply to it."
             + seeds_text(pd.concat(group.vqa for group in patched)),
             draw=partial(_draw_dot_plots, patched, partial(_draw_effects, marks.signed_limits(*effects)), lanes=3),
         )

@@ -167,8 +167,8 @@ def intervention_tables(groups: Sequence[Group]) -> Iterator[Table]:
             name=exhibit_name("intervention", setup),
             title=f"Intervention: {setup}",
             caption=f"In percent, with 95% intervals. Patched replaces {_targets(own)}, and Decoy as many at another "
-            "node or edge. Other question asks about another node, and is scored against the target's label. The target "
-            "is used if the clean answers beat chance, shortcuts and decoys, and beat the answers to the other question, "
+            "node or edge. Other question asks about another node, and is scored against the target's label. The "
+            "target is used if the clean answers beat chance, shortcuts, decoys and the answers to the other question, "
             f"and if patching it costs more than patching a decoy.{_notes(own, _COMPARED)}{seeds_caption(own)}",
             jobs=job_ids(own),
         )
@@ -259,7 +259,8 @@ def condition_tables(groups: Sequence[Group]) -> Iterator[Table]:
             rows,
             data=named_rows([group], "vqa"),
             **group.naming("conditions", "Every condition's scores"),
-            caption=f"In percent, with 95% intervals; chance is {percent(group.chance)}. Differences are paired, and the paper's control is set against the paper's patched run."
+            caption=f"In percent, with 95% intervals; chance is {percent(group.chance)}. Differences are paired, "
+            "and the paper's control is set against the paper's patched run."
             f"{_notes([group], list(ANSWER_CONDITIONS))}{seeds_caption([group])}",
             folded=True,
         )

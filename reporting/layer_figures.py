@@ -42,9 +42,8 @@ def group_curves(groups: Sequence[Group]) -> Iterator[Plot]:
                 **group.naming("curves", "Accuracy by layer"),
                 caption="max_acc picks the best position on half of a layout's images and scores it on the rest. "
                 "Bands are 95% intervals. paper_max_acc is the paper's score of the paper's probe: it picks and scores "
-                f"on the same images, so it rewards luck, and counts ⊥ as wrong. The shortcut floor is drawn unless it equals chance.{earlier_text([group])}"
-                + ladder_text([group])
-                + seeds_text(group.layers),
+                f"on the same images, so it rewards luck, and counts ⊥ as wrong. The shortcut floor is drawn "
+                f"unless it equals chance.{earlier_text([group])}" + ladder_text([group]) + seeds_text(group.layers),
                 draw=partial(_draw_group, group),
             )
 

@@ -72,10 +72,10 @@ def verdict_table(groups: Sequence[Group]) -> Iterator[Table]:
         data=named_rows(probed, "verdicts"),
         name="verdicts",
         title="Verdicts",
-        caption="A layer is decodable if its probe beats chance, refits on shuffled labels, decoys and shortcuts. It is "
-        "confounded if it beats chance but not the tests named. Later layers may lose it again. A probe as accurate as "
-        "“Detectable” would be found nine times in ten. The peak is the highest max_acc of any layer, so it is a little "
-        "optimistic, which its 95% interval does not allow for."
+        caption="A layer is decodable if its probe beats chance, refits on shuffled labels, decoys and shortcuts. It "
+        "is confounded if it beats chance but not the tests named. Later layers may lose it again. A probe as accurate "
+        "as “Detectable” would be found nine times in ten. The peak is the highest max_acc of any layer, so it is a "
+        "little optimistic, which its 95% interval does not allow for."
         f"{ladder_text(probed)}{seeds_caption(probed)}",
     )
 
@@ -185,8 +185,8 @@ def layer_tables(groups: Sequence[Group]) -> Iterator[Table]:
             data=pd.concat([f for f in (probes, baselines) if len(f)]).sort_values(["series", "component", "layer"]),
             **group.naming("layers", "Every layer's numbers"),
             caption=f"Accuracy (%) with 95% intervals; chance is {percent(group.chance)} and the floor "
-            f"{percent(group.layers['floor'].max())}. Decoys is what the same probe scores for the closest decoys. p is corrected for the layers tested."
-            + seeds_caption([group]),
+            f"{percent(group.layers['floor'].max())}. Decoys is what the same probe scores for the closest decoys. "
+            "p is corrected for the layers tested." + seeds_caption([group]),
             folded=True,
         )
 

@@ -14,9 +14,10 @@ from diagram_probe.pipeline.scoring import Scoring
 FRAMES = ("layers", "positions", "vqa", "answers")
 
 
-def assert_same_tables(found, expected):
+def assert_same_tables(found, expected, but=()):
     for name in FRAMES:
-        pd.testing.assert_frame_equal(getattr(found, name), getattr(expected, name), check_exact=True)
+        frames = (getattr(results, name).drop(columns=list(but), errors="ignore") for results in (found, expected))
+        pd.testing.assert_frame_equal(*frames, check_exact=True)
 
 
 def scoring_of(settings):

@@ -49,7 +49,7 @@ def test_a_row_agrees_with_its_peer(row, bench):
 def test_a_whole_job_agrees_with_the_peers(bench):
     (result,) = end_to_end.measure(bench, "audit.min_train=0", "audit.min_test=0", "prompt.max_new_tokens=3")
     assert_agreement([result])
-    assert "6 clean, 6 patched, 6 control, 6 paper_control" in " ".join(result.notes)
+    assert "6 clean, 6 paper_patched, 6 paper_control" in " ".join(result.notes)
 
 
 @needs_nnsight

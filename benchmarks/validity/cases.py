@@ -22,7 +22,7 @@ class Case:
     shuffled: bool = False
     """Whether the probe is trained on shuffled labels."""
     buried: bool = False
-    """Whether the one feature is added to the tenth strongest of many random factors, in one layer of a wide, deep model."""
+    """Whether its one feature lies on the tenth strongest of many random factors, in one wide layer of 31."""
 
 
 def _bayes_80(facts: Facts, rng: np.random.Generator) -> list[np.ndarray]:

@@ -22,7 +22,7 @@ def _one_hot(values: Sequence[Sequence[str]], kinds: Sequence[str]) -> np.ndarra
 
 
 class Facts:
-    """Node 0 is A and node 1 is B. A fact has the axes (images, ...), (images, nodes, ...) or (images, from, to, ...)."""
+    """Node 0 is A and node 1 is B. A fact is (images, ...), (images, nodes, ...) or (images, from, to, ...)."""
 
     def __init__(self, aspect: Question, data: Dataset) -> None:
         self._data, diagrams = data, [sample.diagram for sample in data if sample.diagram]

@@ -11,4 +11,4 @@ hydra:
   mode: MULTIRUN
   sweeper:
     params:
-      aspect: node_color,edge_direction
+      aspect: node_color,edge_style

@@ -7,6 +7,7 @@ defaults:
 diagram:
   independent: true
 prompt:
+  plain_choices: true
   probe_choices: true
 
 hydra:

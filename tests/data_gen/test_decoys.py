@@ -46,7 +46,11 @@ def test_equal_values_share_a_stratum_and_the_rest_join_their_neighbours():
     strata = shortcut_strata(Dataset([]), [test], [60], values[:, None])
     assert len(set(strata[:6])) == 1 and strata[0] not in strata[6:]
     in_order = strata[6:][values[6:].argsort()]
-    assert (np.diff(in_order) != 0).sum() == len(set(in_order)) - 1 and set(np.unique_counts(in_order).counts) == {3, 4}
+    assert (np.diff(in_order) != 0).sum() == len(set(in_order)) - 1 < 25 and np.unique_counts(
+        in_order
+    ).counts.max() == 4
+    counts = shortcut_strata(Dataset([]), [test], [60], np.arange(60.0)[:, None])
+    assert len(set(counts)) == 60
 
 
 @pytest.mark.parametrize(

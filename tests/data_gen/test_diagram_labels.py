@@ -32,6 +32,7 @@ def test_the_oracle_agrees_with_every_test_label(name, layout):
 @pytest.mark.parametrize("name", ASPECTS)
 def test_diagrams_follow_the_specification(name):
     counts = {"in_degree": {6}, "out_degree": {6}, "multi_hop_path": {6}, "edge_count": set(range(6))}
+    counts["edge_existence"] = set(range(1, 10))
     assert {len(sample.diagram.edges) for sample in training(name, 30)} == counts.get(name, {5})
     for sample in [*training(name, 30), *evaluation(name, 10)]:
         nodes, edges = sample.diagram.nodes, sample.diagram.edges

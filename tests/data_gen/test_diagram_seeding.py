@@ -13,6 +13,7 @@ from diagram_probe.data_gen import VERSION
 # Stored results are keyed by VERSION. When a digest changes, raise VERSION and add a row; edit none.
 DIGESTS = {
     2: {"diagrams": "5933449fae6b5312", "pixels": "a84dd9edaf5c58eb", "regions": "4e467a534e82c524"},
+    3: {"diagrams": "dc760801197ed449", "pixels": "1a747acc1901e5ac", "regions": "e1e20eec2b6818fa"},
 }
 
 

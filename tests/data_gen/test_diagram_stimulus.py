@@ -48,7 +48,7 @@ def test_every_aspect_follows_the_stimulus(name, stimulus):
         assert len({edge.color for edge in edges}) == min(len(edges), len(stimulus.colors))
         repeated = {letter for letter, count in Counter(names(sample)).items() if count > 1}
         assert repeated <= ({stimulus.targets[0]} if name == "node_count" else set())
-    if name != "edge_count":
+    if name not in ("edge_count", "edge_existence"):
         usual = stimulus.nodes + (name in ("in_degree", "out_degree", "multi_hop_path"))
         assert {len(sample.diagram.edges) for sample in train} == {stimulus.edges or usual}
     assert {(s.diagram.nodes[0].name, s.diagram.nodes[0].x) for s in test} == {(stimulus.targets[0], 0.15)}
@@ -96,8 +96,14 @@ def test_an_alias_gives_way_to_a_colour_of_that_name():
     assert build("aspect", "node_color", stimulus=Stimulus(palette=PALETTE)).aliases["purple"] == ()
 
 
-@pytest.mark.parametrize("name", ["edge_existence", "edge_direction", "multi_hop_path"])
-def test_six_nodes_have_matched_degrees_too(name):
+@pytest.mark.parametrize("edges", [3, 5, 7])
+def test_existence_has_as_many_edges_as_asked_for_on_average(edges):
+    data = train_set(build("aspect", "edge_existence", stimulus=Stimulus(edges=edges)), per_class=60, seed=0, size=64)
+    assert sum(len(sample.diagram.edges) for sample in data) / len(data) == pytest.approx(edges, abs=0.4)
+
+
+def test_six_nodes_have_matched_degrees_too():
+    name = "multi_hop_path"
     data = labelled(train_set(build("aspect", name, stimulus=Stimulus(nodes=6, edges=5)), per_class=8, seed=0, size=64))
     degrees = [(*g.in_degree, *g.out_degree) for g in (graph(sample.diagram) for sample in data)]
     assert degrees[::2] == degrees[1::2]
@@ -142,8 +148,6 @@ def test_a_bad_stimulus_is_refused(settings, message):
         ("edge_color", {"edges": 9}, {}, "a colour for each of 9 edges"),
         ("edge_style", {"edges": 1}, {}, "an edge of each style"),
         ("edge_style", {"edges": 10}, {}, "not joined"),
-        ("edge_direction", {"edges": 2}, {}, "cannot match its classes"),
-        ("edge_existence", {"edges": 9}, {}, "cannot match its classes"),
         ("multi_hop_path", {"nodes": 4}, {}, "cannot match its classes on 4 nodes"),
         ("multi_hop_path", {"edges": 1}, {}, "cannot match its classes"),
         ("node_color", {"targets": ["X", "Y"]}, {"question": "Colour of A?"}, "about node X"),

@@ -26,7 +26,7 @@ def vqa(small_job, tmp_path_factory):
         "clean": [said(["Yes", "No", "not exist", "exist or not exist"], biased, 0)] * 2,
         "patched": [said(["no"] * 4, WRONG), said(["yes", "no"] * 2, RIGHT)],
         "control": [said(["yes", "no"] * 2, RIGHT), refused("too many")],
-        "paper_control": [refused("all"), refused("all")],
+        **{name: [refused("all")] * 2 for name in ("decoy", "other_question", "paper_patched", "paper_control")},
     }
     for condition, layouts in raw.items():
         for subset, answers in enumerate(layouts):
@@ -43,6 +43,12 @@ def test_each_score(vqa):
         0.5,
         0.25,
     ]
+
+
+def test_answers_that_change_are_counted_and_so_few_give_no_verdict(vqa):
+    assert vqa.loc[["patched", "control"], "changed"].tolist() == [2 + 2, 2]
+    assert vqa["verdict"].dropna().to_dict() == {"patched": "not enough data"}
+    assert vqa.loc["patched", "choice_mass"] == 1
 
 
 def test_a_partly_applicable_control_is_compared_on_its_own_images(vqa):

@@ -23,9 +23,16 @@ def results(small_job, tmp_path_factory):
     return dp.run(small_job(tmp_path_factory.mktemp("baselines"), EVERY_BASELINE, "probe=linear", "probe.l2=0.01"))
 
 
-def label_accuracy(results, baseline, layer):
+@pytest.fixture(scope="module")
+def eager(small_job, tmp_path_factory):
+    """Its shared probes never say ⊥, which would hide what they have learnt."""
+    baselines = "baselines=[shuffled,pixels,random_weights]"
+    return dp.run(small_job(tmp_path_factory.mktemp("eager"), baselines, "probe.l2=0.01", "component=vision"))
+
+
+def paper_accuracy(results, baseline, layer):
     rows = results.baseline_positions.query("baseline == @baseline and component == 'vision' and layer == @layer")
-    return rows["label_accuracy"].to_numpy().reshape(2, 64)
+    return rows["paper_accuracy"].to_numpy().reshape(2, 64)
 
 
 def recomputed(train, y, test):
@@ -46,32 +53,32 @@ def test_baselines_have_their_own_frame(results):
     assert results.jobs["baselines"].item() == "shuffled,pixels,random_weights,no_absent,blank"
 
 
-def test_shuffling_keeps_absent_and_the_ablation_drops_it(results, tiny):
+def test_shuffling_keeps_absent_and_the_ablation_drops_it(results, eager, tiny):
     train, test = states_of(dp.load_model(tiny("smolvlm"), dtype="float32", device="cpu"))
     y = data()[1]
-    np.testing.assert_allclose(label_accuracy(results, "no_absent", 3), recomputed(train[:12], y[:12], test))
+    np.testing.assert_allclose(paper_accuracy(results, "no_absent", 3), recomputed(train[:12], y[:12], test))
     assert not results.baseline_positions.query("baseline == 'no_absent'")["absent_rate"].any()
     shuffled = np.concatenate([y[np.random.default_rng([0, *b"shuffled"]).permutation(12)], y[12:]])
     assert (shuffled != y).any()
-    np.testing.assert_allclose(label_accuracy(results, "shuffled", 3), recomputed(train, shuffled, test))
+    np.testing.assert_allclose(paper_accuracy(eager, "shuffled", 3), recomputed(train, shuffled, test))
 
 
-def test_the_pixel_baseline_reads_each_patchs_own_pixels(results):
+def test_the_pixel_baseline_reads_each_patchs_own_pixels(eager):
     def patches(images):
         boxes = [(8 * col, 8 * row, 8 * col + 8, 8 * row + 8) for row in range(8) for col in range(8)]
         return np.array([[np.ravel(image.crop(box)) for box in boxes] for image in images], np.float32)
 
     expected = recomputed(patches(data()[0]), data()[1], patches(data(split="test", layouts=2)[0]))
-    np.testing.assert_allclose(label_accuracy(results, "pixels", 0), expected)
+    np.testing.assert_allclose(paper_accuracy(eager, "pixels", 0), expected)
 
 
 def random_model(folder, seed):
     return loading.load(loading.ModelSpec(find_checkpoint(str(folder)), "float32", "cpu", random_seed=seed))
 
 
-def test_the_random_weights_baseline_uses_the_seeds_own_weights(results, tiny):
+def test_the_random_weights_baseline_uses_the_seeds_own_weights(eager, tiny):
     train, test = states_of(random_model(tiny("smolvlm"), 0))
-    np.testing.assert_allclose(label_accuracy(results, "random_weights", 3), recomputed(train, data()[1], test))
+    np.testing.assert_allclose(paper_accuracy(eager, "random_weights", 3), recomputed(train, data()[1], test))
 
 
 @pytest.mark.parametrize("family", ["smolvlm", "qwen3", "qwen2_5", "llava", "gemma3"])

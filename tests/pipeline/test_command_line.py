@@ -106,7 +106,8 @@ def test_failed_jobs_are_listed_and_stop_no_other(command, small_job, tmp_path):
 def test_a_dry_run_shows_needs_and_state(command, small_job, reference, tmp_path, no_weights):
     results = shutil.copytree(reference.jobs["results_dir"][0], tmp_path / "results")
     status, out, _ = command("-m", *small_job(results, "data.per_class=6,100", "dry_run=true"))
-    header, done, to_do = out.splitlines()
+    header, done, to_do, shortage, *_ = out.splitlines()
+    assert "per_class=6: not enough data" in shortage
     assert status == 0 and "Memory GB" in header and "Disk GB" in header
     assert " 48 " in done and "done" in done and " 800 " in to_do and "to do" in to_do
     status, out, lines = command(*small_job(results, "seed=1", "memory_gb=0.5", "dry_run=true"))
@@ -224,11 +225,11 @@ def test_a_local_job_sees_the_gpus_of_its_command(visible, monkeypatch):
 
 
 @pytest.mark.parametrize(
-    ("experiment", "models", "per_class"),
-    [("smolvlm_study", ["smolvlm"], 40), ("paper", ["qwen3", "qwen2_5", "llava", "gemma3"], 100)],
+    ("experiment", "models", "jobs", "per_class"),
+    [("smolvlm_study", ["smolvlm"], 11, 40), ("paper", ["qwen3", "qwen2_5", "llava", "gemma3"], 22, 100)],
 )
-def test_a_study_preset_sweeps_every_aspect_model_by_model(experiment, models, per_class):
+def test_a_study_preset_sweeps_every_aspect_model_by_model(experiment, models, jobs, per_class):
     configs = [request.config for request in expand([f"+experiment={experiment}"], multirun=False)]
-    assert [config.model.name for config in configs] == [model for model in models for _ in range(11)]
+    assert [config.model.name for config in configs] == [model for model in models for _ in range(jobs)]
     assert len({config.aspect.name for config in configs}) == 11
     assert {config.data.per_class for config in configs} == {per_class}

@@ -44,7 +44,7 @@ def test_a_probe_that_is_told_where_node_a_is_reads_its_colour(small_job, tmp_pa
     results = dp.run(small_job(tmp_path, *settings, "layout=random"))
     first = results.ladder.query("layer == 0").set_index("shuffled")
     assert first["max_acc"][False] > 0.5 and first["max_acc"][True] < 0.3
-    assert results.verdicts[["verdict", "first_layer"]].to_numpy().tolist() == [["decodable", 0]]
+    assert results.verdicts[["verdict", "failed_test"]].to_numpy().tolist() == [["confounded", "decoys"]]
 
 
 def test_a_rung_that_makes_no_sense_gives_its_reason(small_job, tmp_path):
@@ -52,7 +52,8 @@ def test_a_rung_that_makes_no_sense_gives_its_reason(small_job, tmp_path):
     assert results.layers.empty and set(results.ladder["note"]) == {
         "the label is not a matter of how two nodes are joined"
     }
-    assert "scores no single positions" in results.vqa["note"][1]
+    vqa = results.vqa.set_index("condition")
+    assert "scores no single positions" in vqa["note"]["paper_patched"] and vqa["patched_ratio"]["patched"] > 0
 
 
 @pytest.mark.parametrize("family", ["smolvlm", "qwen3", "qwen2_5", "llava", "gemma3"])

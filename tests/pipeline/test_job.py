@@ -37,9 +37,17 @@ def test_frames_have_their_rows_and_columns(reference):
         "lm_image": 5,
         "lm_text": 5,
     }
-    assert list(reference.vqa["condition"]) == ["clean", "patched", "control", "paper_control"]
-    assert len(reference.answers) == 4 * 24
-    assert reference.vqa["patched_ratio"][1] > 0
+    assert list(reference.vqa["condition"]) == [
+        "clean",
+        "patched",
+        "control",
+        "decoy",
+        "other_question",
+        "paper_patched",
+        "paper_control",
+    ]
+    assert len(reference.answers) == 7 * 24
+    assert (reference.vqa["patched_ratio"][[1, 5]] > 0).all()
     text = reference.positions.query("component == 'lm_text' and layer == 0 and subset == 0")
     assert "".join(text["token"]) == f"{QUESTION}\n<answer>"
     assert text["row"].isna().all()
@@ -55,7 +63,7 @@ def test_position_maps_equal_a_plain_recomputation(reference, tiny):
         maps = (predicted.numpy() == labels[:, None, None]).reshape(2, 12, *predicted.shape[1:]).mean(1)
         rows = reference.positions.query("component == @component and layer == 3")
         found = maps[rows["subset"], rows["row"].to_numpy(int), rows["col"].to_numpy(int)]
-        np.testing.assert_allclose(rows["accuracy"], found)
+        np.testing.assert_allclose(rows["paper_accuracy"], found)
         layer = reference.layers.query("component == @component and layer == 3")
         assert layer["paper_max_acc"].item() == pytest.approx(maps.max((1, 2)).mean())
 
@@ -63,8 +71,8 @@ def test_position_maps_equal_a_plain_recomputation(reference, tiny):
 def test_patched_answers_equal_a_plain_recomputation(reference, tiny):
     model = dp.load_model(tiny("smolvlm"), dtype="float32", device="cpu")
     last = reference.positions.query("component == 'vision' and layer == 4")
-    targets = torch.tensor((last["accuracy"] > 0.5).to_numpy()).view(2, 1, 64)
-    assert reference.vqa["patched_ratio"][1] == pytest.approx(targets.float().mean().item())
+    targets = torch.tensor((last["paper_accuracy"] > 0.5).to_numpy()).view(2, 1, 64)
+    assert reference.vqa["patched_ratio"][5] == pytest.approx(targets.float().mean().item())
     (patches,) = model.projector_inputs(data(split="test", layouts=2)[0])
     expected = []
     for number, states in enumerate(patches):
@@ -73,14 +81,14 @@ def test_patched_answers_equal_a_plain_recomputation(reference, tiny):
         ((_, replies),) = model.replies(lambda _, patched=patched: patched, 1, prompt, max_new_tokens=3)
         expected += replies.texts
     texts = reference.answers.groupby("condition")["text"].agg(list)
-    assert texts["patched"] == expected != texts["clean"]
+    assert texts["paper_patched"] == expected != texts["clean"]
 
 
 def test_a_job_records_how_it_was_made(reference):
     job = reference.jobs.iloc[0]
     folder = Path(job["results_dir"], "jobs", job["job"])
     record = json.loads((folder / "vision.record.json").read_text())
-    assert record["format"] == 1 and record["config"]["data"]["per_class"] == 6
+    assert record["format"] == record["method"] == 2 and record["config"]["data"]["per_class"] == 6
     assert record["versions"]["torch"] == torch.__version__.partition("+")[0]
     assert record["batch_sizes"]["vision"] == 32 and record["revision"] == job["revision"]
     assert pd.read_parquet(folder / "diagrams.parquet")["split"].value_counts().to_dict() == {
@@ -94,7 +102,9 @@ def test_batch_size_and_spilling_change_nothing(reference, small_job, tmp_path, 
     map_file = memory.Workspace._map_file
     monkeypatch.setattr(memory.Workspace, "_map_file", lambda self, size: spilled.append(size) or map_file(self, size))
     monkeypatch.setattr(plan.Plan, "budget", 0)
-    assert_same_tables(dp.run(small_job(tmp_path, "batch_size=5")), reference)
+    assert_same_tables(
+        dp.run(small_job(tmp_path, "batch_size=5")), reference, but=["choice_mass"]
+    )  # it is a float32 sum
     assert spilled and not list(tmp_path.glob("scratch/*"))
 
 
@@ -117,7 +127,7 @@ def test_memory_holds_one_layer_and_a_test_image_is_encoded_once(small_job, tmp_
     monkeypatch.setattr(engine, "_loaded", {})
     monkeypatch.setattr(engine, "self_check", lambda model: None)
     dp.run(small_job(tmp_path))
-    assert sum(encoded) == 24 + 2 * 12
+    assert sum(encoded) == engine.LEAD_IN_IMAGES + 24 + 2 * 12
     vision_layer, image_tokens = 24 * 64 * 32 * 4, 24 * 16 * 48 * 4
     # Before each training allocation: nothing, the vision layer, and then only the image tokens.
     assert [round(held[0] - free) for free in held[:4]] == [0, vision_layer, image_tokens, 0]

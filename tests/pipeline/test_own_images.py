@@ -29,11 +29,12 @@ def test_pictures_without_boxes(small_job, tmp_path):
     stages = "stages=[probe,vqa,intervene,twins,knockout,dose,report]"
     results = dp.run(small_job(tmp_path, *write_manifest(tmp_path), stages, "baselines=[no_absent,shuffled]"))
     assert set(results.layers["aspect"]) == {"my_set"} and set(results.answers["label"]) == set(COLORS)
-    assert set(results.layers["chance"]) == set(results.vqa["chance"]) == {18 / 27}
+    assert set(results.layers["chance"]) == set(results.vqa["chance"]) == {0.5}
     assert results.layers["floor"].min() == 1  # the colour histogram gives it away
     assert results.positions.query("component == 'vision'")["row"].max() == 7
     assert not results.positions["absent_rate"].any() and set(results.baselines["baseline"]) == {"shuffled"}
-    assert results.vqa["note"].tolist() == ["", *["the manifest gives no target boxes"] * 3]
+    assert set(results.vqa["note"].drop([0, 4])) == {"the manifest gives no target boxes"}
+    assert "no decoy" in results.vqa["note"][4]
     assert "not diagrams" in results.twins["note"].item() and "fixed layout" in results.dose["note"].item()
     assert set(results.knockout["region"]) == {"whole image"} and set(results.knockout["images"]) == {18}
     assert "What color is it?" in (tmp_path / "report.html").read_text()
@@ -42,8 +43,8 @@ def test_pictures_without_boxes(small_job, tmp_path):
 def test_with_boxes_scores_and_patching_go_by_region(small_job, tmp_path):
     results = dp.run(small_job(tmp_path, *write_manifest(tmp_path, boxes=True), "component=vision"))
     first = results.positions.query("layer == 0").set_index("region")["accuracy"]
-    assert first["target_node"] > 0.85 and first["background"] == pytest.approx(18 / 27, abs=0.02)
-    assert results.vqa["accuracy"].notna().all()
+    assert first["target_node"] > 0.85 and first["background"] == pytest.approx(0.5, abs=0.02)
+    assert results.vqa.loc[results.vqa["accuracy"].isna(), "condition"].tolist() == ["decoy", "other_question"]
     assert results.vqa["patched_ratio"][1] == pytest.approx(9 / 64, abs=0.02)  # a 16 px box touches 3 × 3 patches
 
 

@@ -92,8 +92,8 @@ def test_separate_components_and_stages_add_up(reference, small_job, tmp_path):
     [
         ("layout=circle", 0),
         ("data.layouts=3", 0),
-        ("prompt.max_new_tokens=2", 0),
-        ("+aspect.aliases.solid=[plain]", 0),
+        ("prompt.max_new_tokens=2", 5),
+        ("+aspect.aliases.solid=[plain]", 5),
         ("aspect.question=Which style", 5),
         ("prompt.template='{question} {choices}'", 5),
         ("probe.l2=0.5", 15),
@@ -146,7 +146,7 @@ def test_a_full_disk_is_named_and_costs_nothing_finished(reference, small_job, f
             dp.run(small_job(finished, "seed=1"))
     assert_same_tables(dp.load_results(finished), reference)
     kept = artefact_stamps(finished)
-    assert len(dp.run(small_job(finished, "seed=1")).vqa) == 4
+    assert len(dp.run(small_job(finished, "seed=1")).vqa) == 7
     assert kept.items() <= artefact_stamps(finished).items()
 
 
@@ -170,7 +170,7 @@ def test_truncated_artefacts_are_computed_again(reference, small_job, finished, 
 
 def test_a_newer_format_is_refused_and_not_overwritten(small_job, finished):
     (file,) = finished.glob("jobs/*/vqa.record.json")
-    file.write_text(json.dumps({"format": 2}))
+    file.write_text(json.dumps({"format": 3}))
     for action in (lambda: dp.load_results(finished), lambda: dp.run(small_job(finished))):
         with pytest.raises(UsageError, match="newer diagram-probe"):
             action()

@@ -3,7 +3,7 @@ import pandas as pd
 import pytest
 
 import diagram_probe as dp
-from diagram_probe.probing.intervals import proportion
+from diagram_probe.probing.intervals import wilson
 from diagram_probe.reporting.results import Results
 
 
@@ -42,10 +42,13 @@ def test_a_pooled_interval_is_close_to_that_of_all_the_images():
     rng = np.random.default_rng(0)
     right = rng.random((4, 200)) < 0.3
     names = [{"job": f"j{seed}", "model": "m", "aspect": "a", "layout": "l", "seed": seed} for seed in range(4)]
-    rows = [ids | proportion(hits).columns("accuracy", headline=True) for ids, hits in zip(names, right, strict=True)]
-    results = Results.of(jobs=pd.DataFrame(names), vqa=pd.DataFrame(rows).assign(condition="clean"))
+    rows = [
+        ids | wilson(hits.mean(), 200).columns("accuracy", headline=True)
+        for ids, hits in zip(names, right, strict=True)
+    ]
+    results = Results.of(jobs=pd.DataFrame(names), vqa=pd.DataFrame(rows).assign(condition="clean", method=2))
     [pooled] = results.pooled("vqa").itertuples()
-    expected = proportion(right.ravel())
+    expected = wilson(right.mean(), 800)
     assert (pooled.accuracy, pooled.ci_low, pooled.ci_high) == pytest.approx(list(vars(expected).values()), abs=0.002)
 
 

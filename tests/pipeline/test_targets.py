@@ -3,6 +3,8 @@
 import numpy as np
 import pytest
 
+import diagram_probe as dp
+from diagram_probe.data_gen.places import node_masks
 from diagram_probe.pipeline.artefacts import Artefacts, Predictions
 from diagram_probe.pipeline.asking import Asking
 from diagram_probe.pipeline.config import compose
@@ -25,7 +27,8 @@ def masks(small_job, tmp_path, monkeypatch, conditions):
     for layer in range(5):
         codes[layer, :7, 20 * layer : 20 * layer + 10 + layer] = labels[:7]  # 7 of 12: above chance
         codes[layer, :6, 200] = labels[:6, 0]  # exactly chance
-    artefacts.save_predictions(job.target_reader, 0, Predictions(codes, 16))
+    for reader in (job.target_reader, job.target_reader.paper):
+        artefacts.save_predictions(reader, 0, Predictions(codes, 16))
 
     seen, ask = {}, Asking._ask_patched
     monkeypatch.setattr(Asking, "_ask_patched", lambda self, name, masks: ask(self, name, seen.setdefault(name, masks)))
@@ -35,17 +38,26 @@ def masks(small_job, tmp_path, monkeypatch, conditions):
     return seen
 
 
-@pytest.mark.parametrize("conditions", [["patched", "control", "paper_control"]])
-def test_each_stream_has_its_own_targets_and_each_control_its_own_rule(masks):
-    targets = masks["patched"][1]
+@pytest.mark.parametrize("conditions", [["paper_patched", "paper_control"]])
+def test_by_the_papers_rule_each_stream_has_its_own_targets_and_the_control_may_overlap_them(masks):
+    (patched, targets), (control, left_out) = masks.values()
     for stream, layer in zip(targets, (4, 1, 2, 3), strict=True):
         assert all(np.flatnonzero(image).tolist() == [*range(20 * layer, 21 * layer + 10)] for image in stream)
+    assert (patched == targets).all() and (left_out == targets).all() and (control.sum(-1) == targets.sum(-1)).all()
+    assert (control == control[:, :1]).all() and (control != targets).any()
+
+
+@pytest.mark.parametrize("conditions", [["patched", "control", "decoy"]])
+def test_where_probes_find_nothing_clear_the_targets_region_is_patched_and_a_decoy_covers_another_node(masks):
+    data = dp.make_dataset("edge_style", split="test", per_class=6, layouts=1)
+    (patched, targets), (control, _), (decoy, _) = masks.values()
+    assert (targets == [np.isin(sample.regions(16, 16).ravel(), (0, 2)) for sample in data]).all()
     for replaced, left_out in masks.values():
         assert (left_out == targets).all() and (replaced.sum(-1) == targets.sum(-1)).all()
-    patched, control, paper = (replaced for replaced, _ in masks.values())
-    assert (patched == targets).all()
-    assert not (control & targets).any() and (control != control[:, :1]).any()
-    assert (paper == paper[:, :1]).all() and (paper != targets).any()
+    assert (patched == targets).all() and not ((control | decoy) & targets).any()
+    for sample, hidden in zip(data, decoy[0] | targets[0], strict=True):
+        covered = [node for node in (2, 3, 4) if hidden[node_masks(sample.diagram, 16, 16)[node]].all()]
+        assert any(sample.diagram.edge_between(end, node) for end in (0, 1) for node in covered)
 
 
 @pytest.mark.parametrize("conditions", [["patched@0.02", "patched@0.125", "control@0.125"]])

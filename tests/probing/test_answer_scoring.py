@@ -1,7 +1,7 @@
 import numpy as np
 import pytest
 
-from diagram_probe.probing.answer_scores import calibrated_choice, contains_label, evidence, rotated, rotations
+from diagram_probe.probing.answer_scores import calibrated, contains_label, evidence, rotated, rotations
 from diagram_probe.probing.intervals import mean
 
 
@@ -29,7 +29,15 @@ def test_calibration_removes_a_favourite_answer_and_a_favourite_slot():
     turns = rotations(labels, 3, subset=0)
     log_probs = 0.3 * np.eye(3)[labels] + [5, 0, -5] + np.eye(3)[turns]
     assert (log_probs.argmax(1) == 0).all()
-    assert (calibrated_choice(log_probs, turns) == labels).all()
+    assert (calibrated(log_probs, labels, turns).argmax(1) == labels).all()
+
+
+@pytest.mark.parametrize("sizes", [(900, 100), (97, 2, 1)])
+def test_calibration_does_not_spoil_right_answers_on_uneven_classes(sizes):
+    rng, labels = np.random.default_rng(0), np.repeat(range(len(sizes)), sizes)
+    log_probs = 6 * np.eye(len(sizes))[labels] + rng.normal(size=(len(labels), len(sizes)))
+    turns = rotations(labels, len(sizes), subset=0)
+    assert (calibrated(log_probs, labels, turns).argmax(1) == labels).mean() >= 0.99
 
 
 def test_evidence_is_covered_about_95_percent_whatever_the_model_prefers():

@@ -122,11 +122,11 @@ def test_knows_draws_probe_answers_and_gaps():
 def test_a_gap_is_marked_where_the_probe_may_only_guess_or_use_a_shortcut():
     probes = {"a": (0.9, 0.55), "b": (0.59, 0.68), "c": (0.3, 0.5), "d": (0.56, 0.55)}
     found = results(*(job(made.knows(probe, 0.1, floor=floor), aspect=name) for name, (probe, floor) in probes.items()))
-    assert list(exhibit(found, "knows-table").cells["Above floor"]) == ["yes", "no", "no", "no"]
+    assert list(exhibit(found, "knows-table").cells["Decodable"]) == ["yes", "no", "no", "no"]
     figure = exhibit(found, "knows-plot").draw()
     parsed, *_ = (line for line in figure.axes[1].lines if line.get_markerfacecolor() == "white")
     assert_allclose(parsed.get_xydata(), [[49, 1], [20, 2], [46, 3]])
-    assert "Probe not above floor" in legible_text(figure)
+    assert "Probe not decodable" in legible_text(figure)
 
 
 def test_seeds_are_pooled_and_other_settings_are_not():
@@ -182,7 +182,7 @@ def test_ladder_judges_pooled_seeds_again():
     seeds = [job(made.ladder(lift=lift, components=["vision"]), seed=n) for n, lift in enumerate([-0.2, 0.0])]
     table = exhibit(results(*seeds), "ladder-table")
     row = table_row(table, Rung="Pooled")
-    assert (row["Peak (%)"], row["Decodable"]) == ("60.0 [58.6, 62.1]", "from layer 8")
+    assert (row["Peak (%)"], row["Decodable"]) == ("60.0 [58.6, 62.1]", "from layer 7")
     assert table_row(table, Rung="Pooled: edge middle")["Decodable"] == "–"
 
 

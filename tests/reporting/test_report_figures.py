@@ -20,7 +20,7 @@ from synthetic_results import (
 from diagram_probe.reporting import answer_figures, layer_figures, map_figures
 from diagram_probe.reporting.answers import confusion, group_answers
 from diagram_probe.reporting.groups import split_groups
-from diagram_probe.reporting.overview import NOT_FOUND
+from diagram_probe.reporting.overview import DOUBTED, NOT_FOUND
 from diagram_probe.reporting.report import Report
 from diagram_probe.reporting.style import BASELINES, heat
 
@@ -50,7 +50,7 @@ def test_the_main_picture_shows_each_verdict_differently():
     axes = panel(summary_figure(combine(job, doubtful(), too_small())), "Vision")
     assert [label.get_text() for label in axes.get_yticklabels()] == ["Node color", "Edge color", "Edge style"]
     found, refused, unjudged = axes.images[0].get_array()
-    share = (job.layers.query("component == 'vision'").sort_values("layer")["max_acc"].to_numpy() - 0.2) / 0.8
+    share = (job.layers.query("component == 'vision'").sort_values("layer")["max_acc"].to_numpy() - 0.125) / 0.875
     np.testing.assert_allclose(found[1:], colormaps["viridis_r"](share[1:]), atol=0.05)
     np.testing.assert_allclose([found[0], *refused], [to_rgba(NOT_FOUND)] * 5)
     assert unjudged.min() > 0.69  # faded
@@ -116,6 +116,14 @@ def test_patch_maps_are_upright_and_the_ablation_has_its_own():
         assert axes.get_ylim() == (1, 0) and axes.texts[3].get_text() == "layer 2"
 
 
+def test_a_confounded_layer_is_neither_decodable_nor_grey():
+    job = make_job()
+    job.layers.loc[job.layers["verdict"] == "decodable", ["verdict", "failed_test"]] = "confounded", "decoys"
+    axes = panel(summary_figure(job), "Vision")
+    np.testing.assert_allclose(axes.images[0].get_array()[0], [to_rgba(NOT_FOUND), *[to_rgba(DOUBTED)] * 3])
+    assert [text.get_text() for text in axes.texts] == ["confounded"]
+
+
 def test_answer_figures_equal_the_frame():
     job = make_job(model="qwen3", sizes={}, config={"model.checkpoint": "Qwen/Qwen3-VL-8B-Instruct"})
     vqa = 100 * job.vqa.set_index("condition").select_dtypes(float)
@@ -126,9 +134,9 @@ def test_answer_figures_equal_the_frame():
         "Parsed": vqa.loc["clean", "accuracy"],
         "Calibrated": vqa.loc["clean", "calibrated"],
         "Published, on other diagrams": 91.4,
-        "Clean − patched": vqa.loc["patched", "drop"],
-        "Control − patched": vqa.loc["control", "excess_drop"],
-        "Control − patched, calibrated": vqa.loc["control", "calibrated_excess_drop"],
+        "Clean − patched": vqa.loc["patched", "calibrated_drop"],
+        "Control − patched": vqa.loc["control", "calibrated_excess_drop"],
+        "Decoy − patched": vqa.loc["decoy", "calibrated_excess_drop"],
         "No effect": 0,
     }
 

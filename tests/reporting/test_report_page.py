@@ -57,11 +57,12 @@ def test_names_are_unique_and_safe_as_file_names():
     assert len(set(names)) == len(names) and all(re.fullmatch(r"[a-z][a-z0-9_-]+", name) for name in names)
 
 
-@pytest.mark.parametrize(("probe", "said"), [("linear", True), ("pooled", False)])
-def test_captions_speak_of_the_absent_class_only_if_the_probe_has_it(probe, said):
-    found = exhibits(make_job(layout="random", config={"probe.name": probe}, conditions=()))
-    captions = [e.caption for e in found if e.name.startswith(("curves", "regions-vision-smolvlm"))]
-    assert ["⊥" in caption for caption in captions] == [said, said]
+@pytest.mark.parametrize("said", [True, False])
+def test_captions_speak_of_the_absent_class_only_if_the_probe_has_it(said):
+    job = make_job(layout="random", conditions=())
+    job.positions["absent_rate"] *= said
+    captions = [e.caption for e in exhibits(job) if e.name.startswith("regions-vision-smolvlm")]
+    assert ["⊥" in caption for caption in captions] == [said]
 
 
 def test_a_probe_that_does_not_apply_says_so_first():

@@ -11,7 +11,10 @@ from diagram_probe.reporting.map_figures import layer_map_exhibits
 from diagram_probe.reporting.published import PUBLISHED
 from diagram_probe.reporting.style import ASPECTS, percent
 
-JOB = make_job(layouts=5, conditions=("clean", "patched", "control", "paper_control", "blank"))
+JOB = make_job(
+    layouts=5,
+    conditions=("clean", "patched", "control", "decoy", "other_question", "paper_patched", "paper_control", "blank"),
+)
 VQA = JOB.vqa.set_index("condition")
 
 
@@ -58,7 +61,8 @@ def test_every_layer_shows_its_own_numbers():
     layers = JOB.layers.set_index(["component", "layer"]).sort_index().loc[["vision", "lm_image", "lm_text"]]
     columns = ["max_acc", "ci_low", "ci_high", "layout_ci_low", "layout_ci_high", "paper_max_acc"]
     for cells, ((_, layer), row) in zip(table.cells.to_numpy(), layers.iterrows(), strict=True):
-        assert (cells[1], float(cells[-3]), *cells[-2:]) == (str(layer), row["p_value"], row["verdict"], "4,000")
+        assert (cells[1], float(cells[-4])) == (str(layer), row["p_value"])
+        assert list(cells[-3:]) == [row["verdict"], row["failed_test"], "4,000"]
         assert numbers(cells) == shown(*row[columns])
 
 
@@ -86,11 +90,11 @@ def test_the_answer_table_equals_the_frame_and_leads_to_its_answers():
     (table,) = made(answer_tables.accuracy_tables, JOB)
     assert numbers(table.cells.iloc[0]) == shown(
         *(0.125, *bounded("clean", "accuracy"), *bounded("clean", "calibrated")),
-        *(*VQA.loc["clean", ["forced_choice", "invalid_rate"]], *bounded("blank", "accuracy")),
+        *(*VQA.loc["clean", ["forced_choice", "invalid_rate", "choice_mass"]], *bounded("blank", "accuracy")),
         *(VQA.loc["clean", "paper_accuracy"], 0.914),
     )
     job = JOB.jobs["job"][0]
-    assert (table.links[0, 3], table.links[0, 6]) == (Link(job, "clean", "calibrated"), Link(job, "blank"))
+    assert (table.links[0, 3], table.links[0, 7]) == (Link(job, "clean", "calibrated"), Link(job, "blank"))
     assert "a different model" in table.caption and "not test targets" in table.caption
 
 
@@ -98,23 +102,24 @@ def test_the_intervention_tables_equal_the_frame():
     ours, theirs = made(answer_tables.intervention_tables, JOB)
     assert numbers(ours.cells.iloc[0]) == shown(
         *(0.125, VQA.loc["patched", "patched_ratio"]),
-        *(x for condition in ("clean", "patched", "control") for x in bounded(condition, "accuracy")),
-        *(*bounded("patched", "drop"), *bounded("control", "excess_drop")),
-        *bounded("control", "calibrated_excess_drop"),
+        *(x for name in ("clean", "patched", "decoy", "other_question") for x in bounded(name, "calibrated")),
+        *bounded("decoy", "calibrated_excess_drop"),
     )
-    clean, patched, control = VQA.loc[["clean", "patched", "paper_control"], "paper_accuracy"]
-    ratio = VQA.loc["patched", "patched_ratio"]
+    assert ours.cells["Verdict"].to_numpy().item() == "used"
+    assert ours.cells["Answers changed", "Decoy"][0] == f"{VQA.loc['decoy', 'changed']:,.0f} of 4,000"
+    clean, patched, control = VQA.loc[["clean", "paper_patched", "paper_control"], "paper_accuracy"]
+    ratio = VQA.loc["paper_patched", "patched_ratio"]
     assert numbers(theirs.cells["Here"].iloc[0]) == shown(
         clean, patched, control, clean - patched, clean - control, ratio
     )
     assert list(theirs.cells["Published, Qwen3-VL 8B"].iloc[0]) == ["91.4", "11.7", "83.4", "79.7", "8.0", "19.1"]
-    assert list(theirs.data.set_index("condition")["published_accuracy"][["clean", "patched"]]) == [0.914, 0.117]
+    assert list(theirs.data.set_index("condition")["published_accuracy"][["clean", "paper_patched"]]) == [0.914, 0.117]
 
 
 def test_published_rows_give_the_differences_that_table_3_prints():
     rows = [PUBLISHED["qwen3"].scores(aspect) for aspect in list(ASPECTS)[:10]]
     for condition, printed in {
-        "patched": [79.7, 56.2, 13.8, 7.0, 25.2, 5.4, 0.2, 0.5, 1.3, 14.6],
+        "paper_patched": [79.7, 56.2, 13.8, 7.0, 25.2, 5.4, 0.2, 0.5, 1.3, 14.6],
         "paper_control": [8.0, 3.0, 3.5, 0.4, 3.5, 1.2, 1.0, -1.0, 1.2, 8.5],
     }.items():
         assert [float(row["clean"]) - float(row[condition]) for row in rows] == pytest.approx(printed)
@@ -134,18 +139,18 @@ def test_published_figures_follow_the_checkpoint(options, heading, other_model):
 
 
 def test_a_condition_that_does_not_apply_gives_its_reason():
-    results = with_note(with_note(JOB, "control", "too many", applicable=False), "patched", "one less", applicable=True)
-    fewer = results.vqa["images"].where(results.vqa["condition"] != "patched", 3200)
+    results = with_note(with_note(JOB, "decoy", "too many", applicable=False), "patched", "one less", applicable=True)
+    fewer = results.vqa["images"].where(results.vqa["condition"] != "paper_patched", 3200)
     ours, theirs = made(answer_tables.intervention_tables, replace(results, vqa=results.vqa.assign(images=fewer)))
-    assert ours.cells["Parsed accuracy", "Control"][0] == ours.cells["Control − patched", "Parsed"][0] == "N/A"
-    assert "Node color (patched): one less. Node color (control): too many." in ours.caption
+    assert ours.cells["Calibrated accuracy", "Decoy"][0] == ours.cells["Decoy − patched", "Calibrated"][0] == "N/A"
+    assert "Node color (patched): one less. Node color (decoy): too many." in ours.caption
     assert "Δ patched" not in theirs.cells["Here"]  # its images are not the clean run's
 
 
-@pytest.mark.parametrize(("layout", "said"), [("fixed", "beats chance"), ("random", "regions"), ("own", "boxes")])
+@pytest.mark.parametrize(("layout", "said"), [("fixed", "probes found"), ("random", "regions"), ("own", "boxes")])
 def test_the_caption_says_what_was_really_patched(layout, said):
     ours, _ = made(answer_tables.intervention_tables, make_job(layout=layout, sizes={}))
-    assert re.findall("beats chance|regions|boxes", ours.caption) == [said]
+    assert re.findall("probes found|regions|boxes", ours.caption) == [said]
 
 
 def test_the_patched_share_is_of_the_seeds_that_were_scored():

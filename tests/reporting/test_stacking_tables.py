@@ -14,10 +14,17 @@ def frames(tmp_path):
     """Ours and the plain one, from tables on both sides of a block's length."""
     rng, tables, plain = np.random.default_rng(0), [], []
     for number, (rows, tokens) in enumerate([(40_000, [None]), (0, [None]), (7, ["A"]), (20_000, ["A", "B", None])]):
-        ids = {"job": f"j{number}", "model": "zmaa"[number], "aspect": "é", "layout": "fixed", "seed": number}
+        ids = {
+            "job": f"j{number}",
+            "model": "zmaa"[number],
+            "aspect": "é",
+            "layout": "fixed",
+            "seed": number,
+            "method": 2,
+        }
         table = pd.DataFrame({"position": range(rows), "accuracy": rng.random(rows), "token": rng.choice(tokens, rows)})
         table = table.assign(component="vision", row=1, layer=3, subset=number, label_accuracy=0.5, absent_rate=np.nan)
-        table = table.astype({"token": "str", "row": "Int16"})
+        table = table.assign(paper_accuracy=0.25).astype({"token": "str", "row": "Int16"})
         table.to_parquet(file := tmp_path / f"{number}.parquet", index=False)
         tables.append((ids, file))
         plain.append(pd.read_parquet(file).assign(**ids))
