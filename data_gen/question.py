@@ -44,8 +44,10 @@ class Question:
 
     @property
     def wordings(self) -> dict[str, tuple[str, ...]]:
-        """For every label, the ways to say it: its reply, then its aliases."""
-        return {label: tuple(dict.fromkeys((self.replies[label], *self.aliases[label]))) for label in self.labels}
+        """For every label, the ways to say it: its reply, then the label itself and its aliases."""
+        return {
+            label: tuple(dict.fromkeys((self.replies[label], label, *self.aliases[label]))) for label in self.labels
+        }
 
     def _known_labels(self) -> Sequence[str]:
         """The labels that `choices` and `aliases` may name."""

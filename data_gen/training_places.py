@@ -35,6 +35,15 @@ def interest(sample: Sample, rows: int, cols: int) -> NDArray[np.int64]:
     return 1 + PART_INTEREST * parts + LETTER_INTEREST * _within(LETTER_HEIGHT / 2, nodes, rows, cols)
 
 
+def sides(sample: Sample, rows: int, cols: int) -> NDArray[np.intp]:
+    """For each patch, which of the target nodes is nearest."""
+    if not isinstance(sample, DrawnSample):
+        return np.zeros(rows * cols, np.intp)
+    grid, by_name = PatchGrid(rows, cols), {node.name: node for node in sample.diagram.nodes}
+    targets = [by_name[name] for name in sample.target_nodes if name in by_name]
+    return np.asarray(np.argmin([np.hypot(grid.x - node.x, grid.y - node.y).ravel() for node in targets], axis=0))
+
+
 def _within(radius: float, nodes: list[Node], rows: int, cols: int) -> Mask:
     grid, found = PatchGrid(rows, cols), np.zeros((rows, cols), bool)
     for node in nodes:

@@ -12,7 +12,7 @@ from torch import Tensor
 from ..data_gen import Aspect, Dataset
 from ..data_gen.dataset import DrawnSample
 from ..data_gen.places import links, node_masks, probe_places
-from ..data_gen.training_places import interest, target_places
+from ..data_gen.training_places import interest, sides, target_places
 from ..models.adapter import Grid
 from ..probing.located import Annotations, fit_located
 from ..probing.positions import Codes, encode
@@ -78,8 +78,12 @@ class _Located(Reading):
         known = Annotations(self.classes[self._order(self.labelled)], decoys.classes if decoys else None)
         if self.reader.component == "lm_text" or not source.has_target:
             return known
-        places = np.stack([target_places(sample, *shape) for sample in data], axis=1)
-        return replace(known, places=places, interest=np.array([interest(sample, *shape) for sample in data]))
+        return replace(
+            known,
+            places=np.stack([target_places(sample, *shape) for sample in data], axis=1),
+            interest=np.array([interest(sample, *shape) for sample in data]),
+            sides=np.array([sides(sample, *shape) for sample in data]),
+        )
 
     def fit(self, states: Tensor, device: str) -> Any:
         return fit_located(

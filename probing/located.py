@@ -5,11 +5,11 @@ label there. In testing it is told nothing, and says ⊥ wherever the first outp
 the label to other positions, so a probe that answers anywhere is fitted too, and kept if it is clearly better.
 """
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 import numpy as np
 import torch
-from jaxtyping import Bool, Float
+from jaxtyping import Bool, Float, Int
 from torch import Tensor
 
 from ..transfer import send
@@ -23,7 +23,7 @@ PENALTIES = (1e3, 1e2, 1e1, 1e0, 1e-1, 1e-2, 1e-3)
 SHUFFLES = 199
 ROWS, ROWS_PER_IMAGE = 2**15, (4, 64)  # positions drawn for training: in all, and the fewest and most of an image
 STEEPNESS = 1e3  # so that the output for the target decides against ⊥, and the one for the label among the labels
-SHARPNESS = 12  # so that a few rows on the target outweigh the noise of all the others
+SHARPNESS = 4  # so that a few rows on the target outweigh the noise of all the others
 CLEARLY_BETTER = 1.25  # as a ratio of z-scores
 
 
@@ -37,6 +37,8 @@ class Annotations:
     """Where the target is, the likeliest place first. None if there is none, and for text."""
     interest: Float[np.ndarray, "images positions"] | None = None
     """How likely each position is to be drawn for training. It must not tell the target from its decoys."""
+    sides: Int[np.ndarray, "images positions"] | None = None
+    """For a target with several nodes, which of them each position is nearest to."""
 
 
 @dataclass(frozen=True)
@@ -69,6 +71,7 @@ def fit_located(
     images, positions = np.arange(len(x))[:, None], _draw_positions(*x.shape[:2], known.interest, seed)
     places = [] if known.places is None else list(known.places[:, images, positions])
     masks = send(np.array([*places, np.ones(positions.shape)], np.float32), where)
+    known = known if known.sides is None else replace(known, sides=known.sides[images, positions])
     return _fit(x[send(images, x.device), send(positions, x.device)].to(where), masks, labellings, known, l2)
 
 
@@ -99,12 +102,23 @@ class _Head:
     l2: float
 
     def specificity(self, known: Annotations) -> float:
-        """A z-score. An image is answered by the rows that seem most on the target, so no position gives it away."""
-        trust = (self.there + self.on_target.mean()).clip(0) ** SHARPNESS
-        named, classes = (trust[..., None] * self.labels).sum(1).argmax(1), known.classes
-        if known.decoys is None:
-            return beyond_strata(np.eye(self.labels.shape[2])[named], classes, np.zeros_like(named)).z
-        return beyond_decoys(1.0 * (named == classes), classes, 1.0 * (named == known.decoys), known.decoys)[0]
+        """A z-score. Each row answers alone, and counts by how much it seems to be on the target.
+
+        A row on A may know A's edges, and one on B may know B's. Only together would they single out the edge AB, so
+        the rows of each side are judged apart.
+        """
+        count, classes, images = self.labels.shape[2], known.classes, np.arange(len(known.classes))
+        answers = np.eye(count)[self.labels.argmax(2)] - 1 / count
+        trust, scores = (self.there + self.on_target.mean()).clip(0).astype(np.float64) ** SHARPNESS, []
+        for side in [True] if known.sides is None else (known.sides == number for number in np.unique(known.sides)):
+            votes = ((trust * side)[..., None] * answers).sum(1) / max((trust * side).sum(1).mean(), 1e-30)
+            if known.decoys is None:
+                scores.append(beyond_strata(votes, classes, np.zeros_like(classes)).z)
+            else:
+                scores.append(
+                    beyond_decoys(votes[images, classes], classes, votes[images, known.decoys], known.decoys)[0]
+                )
+        return max(scores)
 
     def classifier(self, classes: Classes) -> tuple[np.ndarray, np.ndarray]:
         """The weights and biases of the labels, and then of ⊥."""

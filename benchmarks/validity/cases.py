@@ -73,6 +73,11 @@ def _arrowheads(facts: Facts, rng: np.random.Generator) -> list[np.ndarray]:
     return [facts.at_edges(heading), facts.at_nodes(facts.letters, degrees)]
 
 
+def _styles_at_nodes(facts: Facts, rng: np.random.Generator) -> list[np.ndarray]:
+    styles = facts.edge_styles.sum(1) + facts.edge_styles.sum(2)
+    return [facts.at_nodes(facts.letters, styles / np.maximum(styles.sum(2, keepdims=True), 1))]
+
+
 def _label_on_a(facts: Facts, rng: np.random.Generator) -> list[np.ndarray]:
     return [facts.at_nodes(facts.letters, facts.letters[..., :1] * facts.label[:, None])]
 
@@ -115,7 +120,8 @@ CASES = [
     Case("edge_style", "Each edge's style on its patches, and a mark on AB", _edges(0, 1), True, "vision"),
     Case("edge_style", "The label at 80% Bayes accuracy", _bayes_80, True, buried=True),
     Case("edge_style", "Styles on their edges, and letters on their nodes", _edges(), False, "vision"),
-    Case("edge_style", "The same, with a mark on every edge of A", _edges(0), False, "vision"),
+    Case("edge_style", "Each node's letter and the styles of its edges", _styles_at_nodes, False, "vision"),
+    Case("edge_style", "Styles on their edges, and a mark on every edge of A", _edges(0), False, "vision"),
     Case("edge_style", "Styles on their edges and a mark on AB, shuffled labels", _edges(0, 1), False, "vision", True),
     Case("edge_style", "The label, shuffled labels", lambda f, _: [f.label], shuffled=True),
     Case("edge_style", "The styles of A's edges", lambda f, _: [(f.edge_styles * f.touches(0)).sum((1, 2))]),

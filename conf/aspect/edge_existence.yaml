@@ -6,5 +6,5 @@ choices: # with the bare labels, SmolVLM splits its answer between "Yes", "Exist
   exist: yes (exist)
   not exist: no (not exist)
 aliases:
-  exist: ["yes", exist, exists, there is an edge]
-  not exist: ["no", not exist, does not exist, there is no, there is not, no connection]
+  exist: ["yes", exists, there is an edge]
+  not exist: ["no", does not exist, there is no, there is not, no connection]

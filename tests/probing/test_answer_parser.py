@@ -181,3 +181,9 @@ def test_generated_replies_give_the_label_that_they_assert_and_no_other():
         assert parse(f"{start}{aside} {claim}") == said
         assert parse(start + aside) is None
         assert parse(start + rng.choice(asserting).format(f"{said} or {other}")) is None
+
+
+@pytest.mark.parametrize("name", ["edge_existence", "node_shape", "edge_direction"])
+def test_whatever_is_parsed_as_a_label_is_scored_as_one(name):
+    aspect = dp.make_aspect(name)
+    assert all(label in aspect.wordings[label] and dp.parse_answer(aspect, label) == label for label in aspect.labels)

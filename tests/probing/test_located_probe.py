@@ -95,3 +95,12 @@ def test_constant_states_give_one_answer_and_no_evidence():
     x = torch.full((40, 2, 7), 0.1)
     probe = fit_located(x, Annotations(np.arange(40) % 2), per_position=True)
     assert len(np.unique(named(probe, x, 2))) == 1 and (refit_p(probe.fits.numpy()) == 1).all()
+
+
+def test_two_ends_that_each_know_their_own_edges_do_not_pass_for_one_that_knows_the_pair():
+    rng, classes = np.random.default_rng(0), np.arange(400) % 8
+    decoys = rng.integers(8, size=(2, 1, 400))
+    x = torch.tensor(np.eye(8)[classes][:, None] + np.eye(8)[decoys[:, 0].T] + rng.normal(0, 0.1, (400, 2, 8)))
+    x, sides = x.repeat(1, 4, 1), np.tile([0, 1], (400, 4))
+    together, apart = (fit_located(x, Annotations(classes, decoys, sides=own)).decoy_z for own in (None, sides))
+    assert together > 5 and apart < 2
