@@ -32,7 +32,7 @@ def interest(sample: Sample, rows: int, cols: int) -> NDArray[np.int64]:
     parts = _within(NODE_REACH, nodes, rows, cols)
     if sample.target_edge:
         parts |= replace(sample, target_nodes=()).regions(rows, cols).ravel() == REGIONS.index("other_edges")
-    return 1 + PART_INTEREST * parts + LETTER_INTEREST * _within(LETTER_HEIGHT / 2, nodes, rows, cols)
+    return np.asarray(1 + PART_INTEREST * parts + LETTER_INTEREST * _within(LETTER_HEIGHT / 2, nodes, rows, cols))
 
 
 def sides(sample: Sample, rows: int, cols: int) -> NDArray[np.intp]:

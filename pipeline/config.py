@@ -110,7 +110,7 @@ def build_stimulus(config: schema.Config) -> Stimulus:
 
 
 def build_aspect(config: schema.Config) -> Aspect:
-    settings = vars(config.aspect) | ({"choices": {}} if config.prompt.plain_choices else {})
+    settings: dict[str, Any] = vars(config.aspect) | ({"choices": {}} if config.prompt.plain_choices else {})
     return build("aspect", settings, Aspect, stimulus=build_stimulus(config))
 
 

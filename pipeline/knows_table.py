@@ -14,7 +14,7 @@ from .series import Series
 
 def knows_tables(scoring: Scoring) -> dict[str, pd.DataFrame]:
     """One layer and token are picked for all layouts. The verdict is that layer's."""
-    series, classes = Series(scoring, *scoring.job.candidates("lm_text")), scoring.all_classes
+    series, classes = Series(scoring, scoring.job.candidates("lm_text")[0]), scoring.all_classes
     by_layer = [series.credit(layer, scoring.classes) for layer in range(series.depth)]
     scores, tokens = [np.hstack(own) for own in zip(*by_layer, strict=True)], stored(series.first.tokens)
     layer, token = divmod(int((class_weights(classes) @ np.concatenate(scores)).argmax()), len(tokens))

@@ -42,11 +42,8 @@ def _ladder_tables(scoring: Scoring, readers: list[Reader]) -> dict[str, pd.Data
     ladder = pd.concat(
         [pd.DataFrame({"layer": [], "place": [], "verdict": [], "failed_test": []}), *rows], ignore_index=True
     )
-    tables = {
-        "ladder": ladder.astype(
-            {"layer": "Int16", "shuffled": bool} | dict.fromkeys(("place", "verdict", "failed_test"), "str")
-        )
-    }
+    texts = dict.fromkeys(("place", "verdict", "failed_test"), "str")
+    tables = {"ladder": ladder.astype(texts | {"layer": "Int16", "shuffled": "bool"})}
     return tables | ({"nulls": pd.concat(draws, ignore_index=True)} if draws else {})
 
 

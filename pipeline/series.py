@@ -73,7 +73,8 @@ class Series:
 
     def layers(self) -> tuple[pd.DataFrame, pd.DataFrame]:
         """Each layer's scores and verdict, and the evidence behind the verdict."""
-        scoring, control = self.scoring, self.reader.control and Series(self.scoring, self.reader.control)
+        scoring = self.scoring
+        control = Series(scoring, self.reader.control) if self.reader.control else None
         rows, evidence = zip(*(self._layer(layer, control) for layer in range(self.depth)), strict=True)
         table, sizes = pd.DataFrame(rows), scoring.sizes
         nulls = pd.DataFrame(evidence).assign(

@@ -68,7 +68,7 @@ def fit_located(
         anywhere = torch.ones(1, len(x), 1, device=where)
         fitted = [_fit(x[:, at, None].to(where), anywhere, labellings, known, l2) for at in range(x.shape[1])]
         return CheckedProbe(*map(torch.cat, zip(*(vars(probe).values() for probe in fitted), strict=True)))
-    images, positions = np.arange(len(x))[:, None], _draw_positions(*x.shape[:2], known.interest, seed)
+    images, positions = np.arange(len(x))[:, None], _draw_positions(len(x), x.shape[1], known.interest, seed)
     places = [] if known.places is None else list(known.places[:, images, positions])
     masks = send(np.array([*places, np.ones(positions.shape)], np.float32), where)
     known = known if known.sides is None else replace(known, sides=known.sides[images, positions])

@@ -21,12 +21,12 @@ def credit(
 ) -> Float[np.ndarray, "images positions"]:
     """1 for the right label, 0 for another, and `absent` for ⊥."""
     right = (codes == classes.astype(np.int16)[:, None]).astype(np.float32)
-    return right + np.float32(absent) * (codes >= ABSENT_BIT) if absent else right
+    return np.asarray(right + np.float32(absent) * (codes >= ABSENT_BIT) if absent else right)
 
 
 def without_absent(codes: UInt8[np.ndarray, "*where"]) -> UInt8[np.ndarray, "*where"]:
     """The best real label, even where ⊥ won."""
-    return codes & (ABSENT_BIT - 1)
+    return np.asarray(codes & (ABSENT_BIT - 1))
 
 
 def pool(

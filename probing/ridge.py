@@ -32,9 +32,10 @@ class Ridge:
         self._count, wide = len(flat), len(flat) < flat.shape[1]
         scatters, vectors = torch.linalg.eigh(flat @ flat.T if wide else flat.T @ flat)
         kept = scatters > RANK_TOLERANCE * scatters[-1]
-        self._scatters, vectors = scatters[kept], vectors[:, kept]
+        self._scatters: Tensor = scatters[kept]
+        vectors = vectors[:, kept]
         axes = flat.T @ vectors / self._scatters.sqrt() if wide else vectors
-        self._rows = (flat @ axes).unflatten(0, x.shape[:2])
+        self._rows: Tensor = (flat @ axes).unflatten(0, x.shape[:2])
         self._axes = axes * scale[:, None]
         self.mean = origin + centre
 

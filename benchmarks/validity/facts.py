@@ -18,7 +18,7 @@ _CENTRES = ((np.arange(SIDE) + 0.5)[None] + 1j * (np.arange(SIDE) + 0.5)[:, None
 
 
 def _one_hot(values: Sequence[Sequence[str]], kinds: Sequence[str]) -> np.ndarray:
-    return (np.array(values)[..., None] == np.array(kinds)).astype(np.float32)
+    return np.asarray(np.array(values)[..., None] == np.array(kinds), np.float32)
 
 
 class Facts:
@@ -55,7 +55,7 @@ class Facts:
 
     @cached_property
     def _node_cover(self) -> np.ndarray:
-        return (np.abs(_CENTRES[:, None] - self.places[:, None]) < NODE_REACH).astype(np.float32)
+        return np.asarray(np.abs(_CENTRES[:, None] - self.places[:, None]) < NODE_REACH, np.float32)
 
     @cached_property
     def _edge_cover(self) -> np.ndarray:

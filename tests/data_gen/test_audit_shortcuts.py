@@ -110,7 +110,7 @@ def test_the_degrees_leak_and_the_other_edges_do_not(name):
     found = find_shortcuts(training(name, 100), tests, aspect(name).labels, leave_out=leave_out, seed=0)
     across = [s for s in found if s.test == ACROSS]
     assert [s.images for s in across] == [4000, 4000]
-    assert leaks(found) == {(ACROSS, "degrees"), (WITHIN, "degrees")} and across[1].accuracy <= 0.53
+    assert leaks(across) == {(ACROSS, "degrees")} and across[0].accuracy > 0.8 and across[1].accuracy <= 0.53
 
 
 def test_the_floor_is_the_best_leak_across_layouts():

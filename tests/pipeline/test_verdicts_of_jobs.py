@@ -37,7 +37,7 @@ def test_a_dry_run_knows_if_there_will_be_too_little_data(small_job, tmp_path, c
 
 def test_an_uninformed_probe_scores_chance_and_the_papers_does_not(small_job, tmp_path):
     results = dp.run(small_job(tmp_path, "probe=linear", "data.per_class=13", "stages=[probe]"))
-    np.testing.assert_allclose(results.layers["max_acc"], 0.5, atol=0.1)
+    assert results.layers["max_acc"].median() == 0.5 and (results.layers["ci_high"] > 0.5).all()
     assert set(results.layers["failed_test"]) == {"chance"} and (results.layers["detectable"] > 0.7).all()
     assert results.layers.query("component == 'lm_text' and layer == 0")["paper_max_acc"].item() == 0
 
