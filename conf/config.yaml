@@ -17,6 +17,7 @@ data:
 seed: 0
 stages: [probe, vqa, intervene, report] # also: audit, twins, knockout, dose, export, export_data
 baselines: [] # shuffled, pixels, random_weights, no_absent, blank
+paper_measures: true # false: skip the paper's probe and its patching, which halves the training pass
 
 diagram:
   targets: [A, B]

@@ -79,8 +79,16 @@ class Job:
         readers = [reader for part in probing for reader in self.candidates(part)]
         if self.target_reader and {"intervene", "dose"} & set(parts):
             readers.append(self.target_reader)
-        readers += [other for reader in readers for other in (reader.paper, reader.control) if other]
+        readers += [reader.control for reader in readers if reader.control]
+        if self.config.paper_measures:
+            readers += [reader.paper for reader in readers]
         return [reader for reader in dict.fromkeys(readers) if not reader.why_not_applicable(self.source)]
+
+    def train_images(self, readers: Sequence[Reader]) -> int:
+        """How many pass the model for these readers. Located probes need no ⊥ diagrams, which come last."""
+        if isinstance(self.source, Drawn) and all(reader.located for reader in readers):
+            return self.source.train_images // 2 * bool(readers)
+        return self.source.train_images * bool(readers)
 
     @property
     def target_reader(self) -> Reader | None:

@@ -54,6 +54,7 @@ class Keys:
         settings = [
             *map(asdict, groups),
             config.trace_dtype,
+            config.paper_measures,
             config.probe,
             [user_code(type(rung.recipe)) for rung in job.rungs],
         ]
@@ -79,7 +80,7 @@ class Keys:
     def answers(self, condition: str, subset: int) -> str:
         job = self._job
         chooser = None if condition in ("clean", "blank", "other_question") else job.target_reader
-        targets = chooser and self.probes(chooser)
+        targets = [chooser and self.probes(chooser), condition.startswith("paper_") and job.config.paper_measures]
         return f"{condition}-{_digest(self._states, self._testing, subset, self._asked, targets)}"
 
     def trace(self, instrument: str, subset: int) -> str:

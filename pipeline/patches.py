@@ -33,6 +33,8 @@ class Patches:
         self._classes, self._chance = job.source.classes(data), 1 / len(job.aspect.labels)
 
     def why_no_targets(self, condition: str) -> str | None:
+        if condition.startswith("paper_") and not self._job.config.paper_measures:
+            return "paper_measures is false"
         source, is_dose = self._job.source, "@" in condition
         needs_probes = is_dose or condition.startswith("paper_") or not source.has_target
         if needs_probes and source.probes_choose_targets and not self._job.target_reader:

@@ -58,7 +58,7 @@ def make_plan(job: Job, parts: Sequence[str], shapes: Adapter, *, on_gpu: bool, 
     language_layer = (tokens + TEXT_TOKENS) * width * language
     per_image = max(vision_layer, language_layer) + streams * tokens * width * language
     kept = streams * vision_layer * bool(job.conditions(parts))
-    test, train = job.source.test_images, job.source.train_images * bool(components)
+    test, train = job.source.test_images, job.train_images(readers)
 
     traced = max((job.traced_per_subset(part) for part in parts if part in TRACES), default=0) * len(job.aspect.labels)
     tracing = min(traced, test) * (1 + 3 * streams) * vision_layer  # one layer, the inputs, a copy and the twins'

@@ -39,7 +39,7 @@ def preview(work: Sequence[tuple[Request, Job]]) -> list[tuple[str, str]]:
         if shortage := why_no_verdict(job):
             shortages.append(f"{request.title}: {shortage}")
         source = job.source
-        images = len(source.subsets) * source.test_images + source.train_images * bool(job.readers(job.parts))
+        images = len(source.subsets) * source.test_images + job.train_images(job.readers(job.parts))
         table.add_row(Text(request.title), f"{images:,}", *sizes, state)
     Console().print(table)
     for line in shortages:

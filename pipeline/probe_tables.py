@@ -50,11 +50,12 @@ def _ladder_tables(scoring: Scoring, readers: list[Reader]) -> dict[str, pd.Data
 def _tables(series: Series) -> tuple[pd.DataFrame, pd.DataFrame, pd.DataFrame]:
     """`layers`, `positions` and `nulls`."""
     reader, names, maps = series.reader, series.position_names(), []
-    paper = Series(series.scoring, reader.paper) if reader.located else None
+    has_shared = reader.located and series.scoring.job.config.paper_measures
+    paper = Series(series.scoring, reader.paper) if has_shared else None
     for layer, subset in np.ndindex(series.depth, len(series.predictions)):
         scores = series.maps(layer, subset)
-        if paper:
-            scores["paper_accuracy"] = paper.maps(layer, subset)["paper_accuracy"]
+        if reader.located:
+            scores["paper_accuracy"] = paper.maps(layer, subset)["paper_accuracy"] if paper else np.array(np.nan)
         maps.append(names.assign(layer=layer, subset=subset, **scores))
     positions = pd.concat(maps).dropna(subset="accuracy", ignore_index=True).assign(component=reader.component)
     layers, nulls = series.layers()

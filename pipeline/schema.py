@@ -135,6 +135,7 @@ class Config:
     seed: int = MISSING
     stages: list[str] = MISSING
     baselines: list[str] = MISSING
+    paper_measures: bool = MISSING
     results_dir: str = MISSING
     device: str | None = None
     dtype: str | None = None

@@ -26,7 +26,7 @@ def train_probes(engine: Engine, artefacts: Artefacts, readers: Sequence[Reader]
             return
         fitted = {reader: artefacts.probes(reader, partial=True) or [] for reader in missing}
         saved_at = dict.fromkeys(missing, monotonic())
-        data = engine.job.source.train_set(engine.image_size)
+        data = engine.job.source.train_set(engine.image_size)[: engine.job.train_images(missing)]
         readings = {reader: reading(engine.job, reader, data, engine.grid(reader.component)) for reader in missing}
         layers = engine.layers(f"Training probes on {len(data)} images", data, {r.component for r in missing})
         for found in stack.enter_context(closing(layers)):

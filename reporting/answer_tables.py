@@ -172,7 +172,7 @@ def intervention_tables(groups: Sequence[Group]) -> Iterator[Table]:
             f"and if patching it costs more than patching a decoy.{_notes(own, _COMPARED)}{seeds_caption(own)}",
             jobs=job_ids(own),
         )
-        if any("paper_patched" in group.conditions for group in own):
+        if any("paper_patched" in g.conditions and g.jobs[0].config.get("paper_measures", True) for g in own):
             yield _as_published(setup, own)
 
 

@@ -24,6 +24,10 @@ from .style import BASELINES, COMPONENT_COLORS, COMPONENTS, aspect_name, categor
 LEVEL_ROOM = 0.7
 """Inches to the right of a panel, for the names of its chance and floor lines."""
 _MEASURE = "Best-position accuracy (%)"
+_PAPER_CURVE = (
+    " paper_max_acc is the paper's score of the paper's probe. It picks and scores on the same images, so it rewards "
+    "luck, and it counts ⊥ as wrong."
+)
 _BASELINE_LOOKS: dict[str, dict[str, Any]] = {
     "shuffled": {"color": "#777777", "marker": "x", "markeredgewidth": 0.6},
     "pixels": {"color": marks.SKY, "linestyle": "-."},
@@ -41,9 +45,11 @@ def group_curves(groups: Sequence[Group]) -> Iterator[Plot]:
             yield Plot(
                 **group.naming("curves", "Accuracy by layer"),
                 caption="max_acc picks the best position on half of a layout's images and scores it on the rest. "
-                "Bands are 95% intervals. paper_max_acc is the paper's score of the paper's probe: it picks and scores "
-                f"on the same images, so it rewards luck, and counts ⊥ as wrong. The shortcut floor is drawn "
-                f"unless it equals chance.{earlier_text([group])}" + ladder_text([group]) + seeds_text(group.layers),
+                "Bands are 95% intervals. The shortcut floor is drawn unless it equals chance."
+                + _PAPER_CURVE * bool(group.layers["paper_max_acc"].notna().any())
+                + earlier_text([group])
+                + ladder_text([group])
+                + seeds_text(group.layers),
                 draw=partial(_draw_group, group),
             )
 
@@ -65,8 +71,8 @@ def _draw_group(group: Group) -> Figure:
             axes.plot(x[chosen], y, "o", color=color, mfc=face, markersize=2.6, markeredgewidth=0.6, zorder=5)
         doubted = rows[rows["verdict"].isin([CONFOUNDED])]
         axes.plot(floats(doubted["layer"]), 100 * floats(doubted["max_acc"]), "x", color="black", **_CROSS)
-        paper = 100 * floats(rows["paper_max_acc"])
-        axes.plot(x, paper, "--", color="black", linewidth=0.6, zorder=4.5, label="paper_max_acc")
+        if not np.isnan(paper := 100 * floats(rows["paper_max_acc"])).all():
+            axes.plot(x, paper, "--", color="black", linewidth=0.6, zorder=4.5, label="paper_max_acc")
         for baseline in BASELINES:
             _draw_baseline(axes, group.curve(component, baseline), baseline)
         layers = pd.concat([rows, group.baselines[group.baselines["component"] == component]])["layer"]

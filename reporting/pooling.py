@@ -154,7 +154,7 @@ def _judge_use_again(table: pd.DataFrame, several: pd.DataFrame, seeds: pd.DataF
         own = judged.get_group(group)
         p_values = {column: combined_p(own[column].to_numpy(float)) for column in STEPS}
         table.loc[row, list(p_values)] = list(p_values.values())  # type: ignore[index]
-        table.loc[row, "verdict"] = judge_use(p_values, enough_data=set(own["verdict"]) != {NOT_ENOUGH_DATA})  # type: ignore[index]
+        table.loc[row, "verdict"] = judge_use(p_values, enough_data=set(own["verdict"]) != {NOT_ENOUGH_DATA})
 
 
 def verdicts(layers: pd.DataFrame) -> pd.DataFrame:

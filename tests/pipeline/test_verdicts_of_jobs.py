@@ -42,6 +42,17 @@ def test_an_uninformed_probe_scores_chance_and_the_papers_does_not(small_job, tm
     assert results.layers.query("component == 'lm_text' and layer == 0")["paper_max_acc"].item() == 0
 
 
+def test_leaving_out_the_papers_measures_changes_nothing_else(reference, small_job, tmp_path, monkeypatch):
+    passes, layers = [], engine.Engine.layers
+    monkeypatch.setattr(engine.Engine, "layers", lambda *args: passes.append(len(args[2])) or layers(*args))
+    results = dp.run(small_job(tmp_path, "paper_measures=false", "stages=[probe,vqa,intervene,report]"))
+    assert passes == [12, 12, 12] and results.layers["paper_max_acc"].isna().all()
+    pd.testing.assert_series_equal(results.layers["max_acc"], reference.layers["max_acc"])
+    assert results.answers["text"].tolist() == reference.answers["text"][: 5 * 24].tolist()
+    again = dp.run(small_job(tmp_path))
+    assert again.vqa["accuracy"].tolist() == reference.vqa["accuracy"].tolist()
+
+
 def test_a_patch_that_names_its_own_colour_without_finding_a_is_confounded(small_job, tmp_path):
     scoring = scoring_of(small_job(tmp_path, "aspect=node_color", "data.per_class=10"))
     [reader], labels = scoring.job.candidates("vision"), scoring.job.aspect.labels
