@@ -37,11 +37,16 @@ def interest(sample: Sample, rows: int, cols: int) -> NDArray[np.int64]:
 
 def sides(sample: Sample, rows: int, cols: int) -> NDArray[np.intp]:
     """For each patch, which of the target nodes is nearest."""
-    if not isinstance(sample, DrawnSample):
-        return np.zeros(rows * cols, np.intp)
-    grid, by_name = PatchGrid(rows, cols), {node.name: node for node in sample.diagram.nodes}
-    targets = [by_name[name] for name in sample.target_nodes if name in by_name]
-    return np.asarray(np.argmin([np.hypot(grid.x - node.x, grid.y - node.y).ravel() for node in targets], axis=0))
+    grid = PatchGrid(rows, cols)
+    targets = (
+        [node for node in sample.diagram.nodes if node.name in sample.target_nodes]
+        if isinstance(sample, DrawnSample)
+        else []
+    )
+    distances = [
+        np.hypot(grid.x - node.x, grid.y - node.y).ravel() for node in sorted(targets, key=lambda node: node.name)
+    ]
+    return np.asarray(np.argmin(distances or np.zeros((1, rows * cols)), axis=0))
 
 
 def _within(radius: float, nodes: list[Node], rows: int, cols: int) -> Mask:

@@ -10,7 +10,7 @@ import torch
 from ..errors import UsageError
 from ..models.adapter import Adapter
 from ..models.loading import ModelSpec
-from ..probing.located import PENALTIES, ROWS, ROWS_PER_IMAGE
+from ..probing.located import PENALTIES, ROWS, ROWS_PER_IMAGE, SHUFFLES
 from .job import Job
 from .memory import GB
 from .parts import TRACES
@@ -77,6 +77,7 @@ def make_plan(job: Job, parts: Sequence[str], shapes: Adapter, *, on_gpu: bool, 
         rows = min(train * ROWS_PER_IMAGE[1], train * patches, max(ROWS, train * ROWS_PER_IMAGE[0]))
         outputs = 4 * len(PENALTIES) * (len(job.aspect.labels) + 1)  # for each place and penalty
         solver += 4 * rows * (3 * max(vision_width, width * language) + 4 * outputs)
+    solver += 4 * SHUFFLES * train * len(job.aspect.labels)
     if any(reader.rung.recipe.needs_control for reader in readers):  # a copy of the held-out tenth, and salience
         solver += train * (per_image * network.dtype.itemsize // 10 + 150 * patches)
 
