@@ -108,11 +108,12 @@ def test_the_projection_counts_the_papers_images():
         per_image=0.1,
         per_answer=0.01,
         fit={"vision": 2, "lm_text": 1},
+        located={"vision": 1, "lm_text": 0.5},
         predict={"vision": 0.5, "lm_text": 0},
         layers={"vision": 3, "lm_text": 5},
     )
-    # 400 training and 1,000 test images, and twice as many text positions.
-    passes, answers, vision, text = 140, 40, 3 * (8 + 5), 5 * 2 * 4
+    # 400 training and 1,000 test images, seven conditions, and twice as many text positions.
+    passes, answers, vision, text = 140, 70, 3 * (8 + 4 + 2 * 5), 5 * 2 * (4 + 2)
     assert gpu.projected_seconds(speed, measured, [aspect]) == pytest.approx(passes + answers + vision + text)
 
 

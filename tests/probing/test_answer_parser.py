@@ -156,7 +156,7 @@ def test_labels_that_are_also_words_signs_or_unspaced(labels, answer, expected):
 def test_choices_that_differ_only_in_their_note_stay_apart():
     settings = ["+aspect.choices={solid:'line (whole)',dashed:'line (broken)'}"]
     aspect = dp.make_aspect("edge_style", overrides=settings)
-    assert aspect.wordings["solid"] == ("line (whole)", "continuous")
+    assert aspect.wordings["solid"] == ("line (whole)", "solid", "continuous")
     assert [dp.parse_answer(aspect, text) for text in ("A line (broken).", "line")] == ["dashed", None]
     assert load_aspect("edge_direction").wordings["forward"][:2] == ("forward", "forwards")
 

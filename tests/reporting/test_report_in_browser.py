@@ -119,9 +119,9 @@ def expected(condition, query="seed >= 0"):
 
 
 def test_a_score_leads_to_the_answers_behind_it(page):
-    page.click("[data-name^=intervention-smolvlm]:visible a[data-condition=control]")
-    assert [row[:5] for row in listed(page)] == expected("control").to_numpy().tolist()
-    right = len(expected("control", "parsed == label"))
+    page.click("[data-name^=intervention-smolvlm]:visible a[data-condition=decoy]")
+    assert [row[:5] for row in listed(page)] == expected("decoy").to_numpy().tolist()
+    right = len(expected("decoy", "parsed == label"))
     expect(page.locator("dialog .count")).to_have_text(f"{right} of 64 right (parsed).")
     page.click("dialog form button")
     page.click("[data-name^=answers-smolvlm]:visible a[data-score=invalid]")
