@@ -11,8 +11,8 @@ if TYPE_CHECKING:
     from .pipeline.api import load_manifest, load_model, load_results, make_aspect, make_dataset, parse_answer, run
     from .probing.linear import fit_probe
     from .probing.probe import Probe
-    from .reporting.plotting import plot_map
-    from .reporting.results import Results
+    from .reporting.draw.plotting import plot_map
+    from .reporting.results.frames import Results
 
 __all__ = [
     "Dataset",
@@ -36,13 +36,13 @@ __all__ = [
 _MODULES = dict.fromkeys(__all__, ".pipeline.api") | {
     "Dataset": ".data_gen",
     "Probe": ".probing.probe",
-    "Results": ".reporting.results",
+    "Results": ".reporting.results.frames",
     "Sample": ".data_gen",
     "UsageError": ".errors",
     "Vlm": ".models.vlm",
     "fit_probe": ".probing.linear",
     "mean_patched_answers": ".interventions.patched_answers",
-    "plot_map": ".reporting.plotting",
+    "plot_map": ".reporting.draw.plotting",
 }
 
 

@@ -8,7 +8,7 @@ from collections.abc import Iterator
 
 import numpy as np
 
-from diagram_probe.models.answering import Replies
+from diagram_probe.models.answers.answering import Replies
 
 from .bench import Bench
 from .conditions import answer_all, region_conditions

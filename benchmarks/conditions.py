@@ -11,10 +11,10 @@ from diagram_probe.data_gen import REGIONS, Dataset
 from diagram_probe.interventions import controls
 from diagram_probe.interventions.controls import Masks
 from diagram_probe.interventions.mean_patching import mean_patch
-from diagram_probe.models.answering import Replies
+from diagram_probe.models.answers.answering import Replies
+from diagram_probe.models.answers.wordings import Choices
 from diagram_probe.models.prompts import Prompt
 from diagram_probe.models.vlm import Vlm
-from diagram_probe.models.wordings import Choices
 
 Conditions = dict[str, tuple[Masks, Masks] | None]
 """For each, the patches to replace and the targets. None replaces nothing."""

@@ -28,7 +28,7 @@ from diagram_probe.pipeline.memory import GB, Workspace, memory_limit
 from diagram_probe.pipeline.parts import PART_CONDITIONS
 from diagram_probe.pipeline.readers import Reader
 from diagram_probe.pipeline.readings import reading
-from diagram_probe.probing.positions import encode
+from diagram_probe.probing.codes import encode
 from diagram_probe.probing.probe import Probe
 
 from .architectures import SIZES, build

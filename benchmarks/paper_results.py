@@ -13,8 +13,8 @@ import pandas as pd
 from diagram_probe.pipeline.files import ResultsFolder
 from diagram_probe.pipeline.parts import PART_CONDITIONS
 from diagram_probe.pipeline.records import save_part
-from diagram_probe.reporting.pooling import MAIN_SERIES
-from diagram_probe.reporting.results import ID_COLUMNS, Results
+from diagram_probe.reporting.results.frames import ID_COLUMNS, Results
+from diagram_probe.reporting.results.pooling import MAIN_SERIES
 
 TESTS = Path(__file__).parents[1] / "tests/reporting"
 PART_OF = {condition: part for part, conditions in PART_CONDITIONS.items() for condition in conditions}

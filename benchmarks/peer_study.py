@@ -17,8 +17,8 @@ from diagram_probe.data_gen import REGIONS
 from diagram_probe.data_gen.places import target_region
 from diagram_probe.interventions import controls
 from diagram_probe.pipeline.job import Job
-from diagram_probe.probing.answer_scores import rotations
-from diagram_probe.probing.positions import pool
+from diagram_probe.probing.answers.scores import rotations
+from diagram_probe.probing.codes import pool
 
 from .equal_loss import PENALTIES, held_out_images, peer_features
 from .measuring import timed

@@ -9,7 +9,7 @@ from torch import Tensor
 import diagram_probe as dp
 from diagram_probe.data_gen import Dataset
 from diagram_probe.models.vlm import Vlm
-from diagram_probe.probing.positions import credit, encode
+from diagram_probe.probing.codes import credit, encode
 from diagram_probe.probing.recipes import LinearRecipe, PaperRecipe
 
 LAYERS = {"vision": 9, "lm_image": 15, "lm_text": 15}

@@ -1,13 +1,13 @@
 """Synthetic diagrams: their data, layouts, samplers and drawing. Nothing here needs torch or Hydra."""
 
-from .aspect import Aspect
+from .aspects.aspect import Aspect
+from .aspects.question import Question
+from .aspects.scene import Scene
 from .dataset import Dataset, Sample
 from .diagram import Diagram, Edge, Node
 from .images import letterbox
 from .layouts import Layout
-from .question import Question
 from .regions import REGIONS
-from .scene import Scene
 from .splits import evaluation_set, train_set
 from .stimulus import Stimulus
 

@@ -67,7 +67,7 @@ class DrawnSample(Sample):
 
     @property
     def image(self) -> Image.Image:
-        from .render import render  # cairo and fontTools load only when something is drawn
+        from .drawing.render import render  # cairo and fontTools load only when something is drawn
 
         return render(self.diagram, self.size, self.stimulus)
 

@@ -5,7 +5,7 @@ from itertools import product
 
 import numpy as np
 
-from .aspect import Aspect
+from .aspects.aspect import Aspect
 from .dataset import Dataset, DrawnSample, Sample
 
 NO_LABEL = -1

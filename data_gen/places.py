@@ -6,11 +6,11 @@ from functools import reduce
 import numpy as np
 from numpy.typing import NDArray
 
-from .arrowheads import head_size
 from .dataset import DrawnSample, Sample
 from .diagram import Diagram, Node
+from .drawing.arrowheads import head_size
+from .drawing.shapes import outline_distance
 from .regions import REGIONS, PatchGrid
-from .shapes import outline_distance
 from .style import DASH, GAP, NODE_REACH
 
 Mask = NDArray[np.bool_]

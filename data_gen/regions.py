@@ -5,8 +5,8 @@ from collections.abc import Sequence
 import numpy as np
 from numpy.typing import NDArray
 
-from .arrowheads import head_size
 from .diagram import Diagram, Node
+from .drawing.arrowheads import head_size
 from .stimulus import DEFAULT_STIMULUS, Stimulus
 from .style import NODE_REACH
 

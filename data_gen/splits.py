@@ -3,10 +3,10 @@
 from collections.abc import Iterator
 
 from ..errors import UsageError, require_integers
-from .aspect import Aspect
+from .aspects.aspect import Aspect
+from .aspects.scene import new_scene
 from .dataset import Dataset, DrawnSample, Sample
 from .layouts import Layout, RandomLayout
-from .scene import new_scene
 from .seeding import generator
 
 

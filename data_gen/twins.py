@@ -7,11 +7,11 @@ from itertools import permutations
 import numpy as np
 
 from ..errors import UsageError
-from .aspect import Aspect
+from .aspects.aspect import Aspect
+from .aspects.question import Question
+from .aspects.scene import shuffled
 from .dataset import DrawnSample
 from .diagram import Diagram, Edge
-from .question import Question
-from .scene import shuffled
 from .style import EDGE_STYLES
 
 

@@ -10,11 +10,11 @@ from torch import Tensor
 
 from ..errors import UsageError
 from ..models.adapter import Patches
-from ..models.choices import comparable, reader_for
+from ..models.answers.wordings import Choices
 from ..models.prompts import Prompt
-from ..models.reruns import Blocking, Recording
+from ..models.reruns.choices import comparable, reader_for
+from ..models.reruns.recording import Blocking, Recording
 from ..models.vlm import Vlm
-from ..models.wordings import Choices
 from .masks import Mask, checked_mask, count_images, with_lead_in
 
 

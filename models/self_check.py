@@ -8,7 +8,7 @@ from PIL import Image
 from torch import Tensor
 
 from ..errors import UsageError
-from .conversation import Conversation
+from .passes.conversation import Conversation
 from .prompts import Prompt, stock_inputs
 from .vlm import Vlm
 

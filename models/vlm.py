@@ -11,18 +11,18 @@ from torch import Tensor
 
 from ..errors import UsageError
 from .adapter import Adapter, Grid, ImageTokens, Patches
-from .answering import Replies, generate, reply
-from .batching import Batcher
+from .answers.answering import Replies, generate, reply
+from .answers.first_tokens import stem_of
+from .answers.vocabulary import Vocabulary
+from .answers.wordings import Choices, Opening, Wordings
 from .components import COMPONENTS
-from .conversation import Conversation
-from .extractor import Extraction
-from .first_tokens import stem_of
-from .float32_linear import fast_linear
-from .gpu_memory import allocate_on_gpu
-from .loads import answer_load
+from .kernels.float32_linear import fast_linear
+from .memory.batching import Batcher
+from .memory.footprints import answer_load
+from .memory.gpu import allocate_on_gpu
+from .passes.conversation import Conversation
+from .passes.extractor import Extraction
 from .prompts import Prompt, build_prompt
-from .vocabulary import Vocabulary
-from .wordings import Choices, Opening, Wordings
 
 ANSWER_CHUNK = 256  # images whose projector inputs `answer` holds at once
 

@@ -5,9 +5,9 @@ from typing import Any
 
 import pandas as pd
 
-from ..probing.contrasts import class_weights
-from ..probing.intervals import mean, paired_difference
-from ..reporting.results import COLUMNS
+from ..probing.stats.contrasts import class_weights
+from ..probing.stats.intervals import mean, paired_difference
+from ..reporting.results.frames import COLUMNS
 from .grading import Graded
 from .parts import dose_condition
 from .scoring import Scoring

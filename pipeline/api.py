@@ -6,7 +6,7 @@ from typing import TYPE_CHECKING, Literal
 
 from ..data_gen import Aspect, Dataset, Question, evaluation_set, train_set
 from ..errors import UsageError
-from ..reporting.results import Results
+from ..reporting.results.frames import Results
 from .config import CONFIG_FOLDER, build_aspect, build_layout, compose, load_aspect
 from .records import read_results, record_paths
 from .sweep import expand
@@ -66,7 +66,7 @@ def load_manifest(
 
     `seed` and `test_share` matter only if the manifest has no `split` column. Samples are not in the rows' order.
     """
-    from ..data_gen.manifest import read_manifest
+    from ..data_gen.own_images.manifest import read_manifest
 
     if size < 1:
         raise UsageError(f"size must be at least 1, got {size}")

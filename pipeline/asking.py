@@ -13,7 +13,7 @@ from ..interventions import controls
 from ..interventions.controls import Masks
 from ..interventions.mean_patching import mean_patch
 from ..models.prompts import Prompt
-from ..probing.answer_scores import rotations
+from ..probing.answers.scores import rotations
 from ..transfer import send
 from .artefacts import stored
 from .console import progress_bar

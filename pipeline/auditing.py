@@ -6,7 +6,7 @@ from itertools import chain
 import pandas as pd
 
 from ..data_gen import Aspect, Dataset
-from ..data_gen.shortcuts import feature_tables
+from ..data_gen.audit.features import feature_tables
 from .artefacts import Artefacts
 from .console import say, warn
 from .job import Job
@@ -25,8 +25,8 @@ def audit_tables(job: Job, artefacts: Artefacts, training: Dataset, tests: list[
 
 
 def audit(job: Job, training: Dataset, tests: list[Dataset]) -> dict[str, pd.DataFrame]:
-    from ..data_gen.audit import ACROSS, check_splits, find_shortcuts, shortcut_floor  # scikit-learn is slow to import
-    from ..data_gen.strata import shortcut_strata
+    from ..data_gen.audit.floors import ACROSS, check_splits, find_shortcuts, shortcut_floor
+    from ..data_gen.audit.strata import shortcut_strata
 
     source, aspect, config = job.source, job.aspect, job.config
     leave_out = aspect.defined_by if isinstance(aspect, Aspect) else ()

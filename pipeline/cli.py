@@ -34,7 +34,7 @@ def _run(overrides: Sequence[str], *, multirun: bool, config_dir: str | None) ->
     requests = expand(overrides, multirun=multirun, config_dir=config_dir)
     from rich.console import Console
 
-    from ..reporting.terminal import summary_table
+    from ..reporting.outputs.terminal import summary_table
     from .command import execute  # only a valid command pays for these imports
 
     summary = execute(requests)

@@ -6,7 +6,7 @@ from pathlib import Path
 
 from ..errors import UsageError
 from ..models.checkpoint import CheckpointError
-from ..reporting.results import Results
+from ..reporting.results.frames import Results
 from .console import say, warn
 from .exporting import export_dataset, export_exhibits
 from .files import ResultsFolder

@@ -5,7 +5,7 @@ import sys
 from typing import TYPE_CHECKING
 
 from ..errors import UsageError
-from ..reporting.style import COMPONENTS, CONDITIONS
+from ..reporting.text import COMPONENTS, CONDITIONS
 from . import wandb_names as names
 
 if TYPE_CHECKING:

@@ -14,16 +14,16 @@ from ..data_gen import Dataset
 from ..errors import UsageError
 from ..models import loading
 from ..models.adapter import Grid
-from ..models.batching import NO_ROOM
-from ..models.extractor import LayerStates
+from ..models.answers.wordings import Wordings
 from ..models.loading import ModelSpec
-from ..models.loads import language_load, vision_load
 from ..models.machine import choose_device
-from ..models.pixels import pixel_states
+from ..models.memory.batching import NO_ROOM
+from ..models.memory.footprints import language_load, vision_load
+from ..models.passes.extractor import LayerStates
+from ..models.passes.pixels import pixel_states
 from ..models.prompts import Prompt
 from ..models.self_check import check_question, self_check
 from ..models.vlm import Vlm
-from ..models.wordings import Wordings
 from .artefacts import Artefacts
 from .console import progress_bar, say
 from .files import ResultsFolder

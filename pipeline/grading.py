@@ -4,8 +4,8 @@ import numpy as np
 import pandas as pd
 
 from ..data_gen import Question
-from ..probing.answer_parser import AnswerParser
-from ..probing.answer_scores import calibrated, contains_label, evidence
+from ..probing.answers.parser import AnswerParser
+from ..probing.answers.scores import calibrated, contains_label, evidence
 from .scoring import Scoring
 
 

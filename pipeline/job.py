@@ -10,9 +10,9 @@ from typing import Any
 from ..data_gen import Aspect, Question
 from ..models.checkpoint import Checkpoint, find_checkpoint
 from ..models.machine import choose_dtype
-from ..probing.answer_scores import rotated
+from ..probing.answers.scores import rotated
 from ..probing.recipes import Recipe
-from ..reporting.results import NO_MODEL
+from ..reporting.results.frames import NO_MODEL
 from .config import build
 from .parts import MODEL_STAGES, PART_CONDITIONS, PARTS, PROBING_PARTS, derived_from, dose_condition, with_sources
 from .readers import Reader, Rung

@@ -3,9 +3,9 @@
 import numpy as np
 import pandas as pd
 
-from ..probing.contrasts import class_weights
-from ..probing.intervals import paired_difference
-from ..probing.max_accuracy import BestPositions
+from ..probing.stats.contrasts import class_weights
+from ..probing.stats.intervals import paired_difference
+from ..probing.stats.max_accuracy import BestPositions
 from .artefacts import stored
 from .grading import Graded
 from .scoring import Scoring

@@ -14,7 +14,7 @@ import psutil
 import torch
 
 from ..errors import UsageError
-from ..models.gpu_memory import allocate_on_gpu
+from ..models.memory.gpu import allocate_on_gpu
 
 GB = 10**9
 USABLE_SHARE = 0.9

@@ -13,8 +13,8 @@ from ..interventions import controls
 from ..interventions.controls import Masks
 from ..interventions.mean_patching import top_positions
 from ..models.adapter import Grid
-from ..probing.positions import Codes, credit, without_absent
-from ..probing.verdict import ALPHA
+from ..probing.codes import Codes, credit, without_absent
+from ..probing.stats.verdict import ALPHA
 from .artefacts import Artefacts, stored
 from .engine import Pictures
 from .job import Job

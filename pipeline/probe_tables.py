@@ -5,7 +5,7 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from ..reporting.pooling import MAIN_SERIES, ladder_series
+from ..reporting.results.pooling import MAIN_SERIES, ladder_series
 from .parts import PROBING_PARTS
 from .readers import Reader
 from .scoring import Scoring

@@ -14,8 +14,8 @@ from ..data_gen.dataset import DrawnSample
 from ..data_gen.places import links, node_masks, probe_places
 from ..data_gen.training_places import interest, sides, target_places
 from ..models.adapter import Grid
+from ..probing.codes import Codes, encode
 from ..probing.located import Annotations, fit_located
-from ..probing.positions import Codes, encode
 from ..probing.recipes import PooledRecipe, StructuralRecipe
 from .artefacts import Predictions
 from .job import Job

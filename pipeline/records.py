@@ -11,9 +11,9 @@ import pyarrow.parquet as pq
 
 from ..errors import UsageError
 from ..models.components import COMPONENTS
-from ..reporting.job import Row
-from ..reporting.results import COLUMNS, EARLIER_METHOD, EARLIER_METHOD_NOTE, Results
-from ..reporting.stacking import stacked
+from ..reporting.results.frames import COLUMNS, EARLIER_METHOD, EARLIER_METHOD_NOTE, Results
+from ..reporting.results.jobs import Row
+from ..reporting.results.stacking import stacked
 from .console import warn
 from .files import ResultsFolder, parquet_bytes
 from .parts import BASELINES, PARTS, STAGES

@@ -19,8 +19,8 @@ def write_report(folder: ResultsFolder, *, force: bool) -> Path:
         stamp = f"<!-- results {contents} -->\n".encode()
         if not force and figure.exists() and page.exists() and page.read_bytes().endswith(stamp):
             return page
-        from ..reporting.rendering import summary_png  # matplotlib is slow to import
-        from ..reporting.report import Report
+        from ..reporting.draw.saving import summary_png  # matplotlib is slow to import
+        from ..reporting.outputs.page import Report
 
         folder.tidy()
         report = Report(read_results(paths))

@@ -12,7 +12,7 @@ from typing import Any
 import pandas as pd
 
 from ..data_gen import Dataset, Sample
-from ..reporting.results import METHOD
+from ..reporting.results.frames import METHOD
 from .answer_tables import answer_tables, dose_tables
 from .artefacts import Artefacts
 from .console import warn

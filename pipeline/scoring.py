@@ -8,10 +8,10 @@ import pandas as pd
 
 from ..data_gen import Dataset, Sample
 from ..data_gen.decoys import Decoys
-from ..probing.contrasts import Votes, beyond_strata
-from ..probing.intervals import Estimate, Shares, accuracy
-from ..probing.max_accuracy import second_half
-from ..probing.verdict import Sizes, perfect_reader
+from ..probing.stats.contrasts import Votes, beyond_strata
+from ..probing.stats.intervals import Estimate, Shares, accuracy
+from ..probing.stats.max_accuracy import second_half
+from ..probing.stats.verdict import Sizes, perfect_reader
 from .artefacts import Artefacts, stored
 from .auditing import audit_tables
 from .job import Job

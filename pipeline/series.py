@@ -7,12 +7,12 @@ import numpy as np
 import pandas as pd
 
 from ..data_gen import REGIONS, Dataset, Sample
-from ..probing.contrasts import Credit, beyond_decoys, class_weights, paired_z
-from ..probing.intervals import t_interval
-from ..probing.max_accuracy import BestPositions, Scores
-from ..probing.positions import ABSENT_BIT, credit, pool, without_absent
-from ..probing.verdict import detectable
-from ..reporting.pooling import judge_series
+from ..probing.codes import ABSENT_BIT, credit, pool, without_absent
+from ..probing.stats.contrasts import Credit, beyond_decoys, class_weights, paired_z
+from ..probing.stats.intervals import t_interval
+from ..probing.stats.max_accuracy import BestPositions, Scores
+from ..probing.stats.verdict import detectable
+from ..reporting.results.pooling import judge_series
 from .artefacts import Predictions, stored
 from .readers import Reader
 from .scoring import Scoring

@@ -4,7 +4,7 @@ from functools import cached_property
 
 import pandas as pd
 
-from ..probing.verdict import MIN_PER_CLASS, NOT_ENOUGH_DATA
+from ..probing.stats.verdict import MIN_PER_CLASS, NOT_ENOUGH_DATA
 from .artefacts import Artefacts
 from .auditing import audit
 from .files import ResultsFolder

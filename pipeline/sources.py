@@ -107,7 +107,7 @@ class Drawn(Source):
 
 class Manifest(Source):
     def __init__(self, config: Config) -> None:
-        from ..data_gen.manifest import read_manifest
+        from ..data_gen.own_images.manifest import read_manifest
 
         assert config.data.manifest is not None
         images = self._images = read_manifest(config.data.manifest, seed=config.seed, test_share=config.data.test_share)

@@ -6,9 +6,9 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from ..probing.answer_scores import evidence
-from ..probing.intervals import mean, ratio_of_sums
-from ..reporting.results import COLUMNS
+from ..probing.answers.scores import evidence
+from ..probing.stats.intervals import mean, ratio_of_sums
+from ..reporting.results.frames import COLUMNS
 from .artefacts import Trace, stored
 from .scoring import Scoring
 

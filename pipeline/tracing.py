@@ -15,8 +15,8 @@ from ..errors import UsageError
 from ..interventions.activation_patching import answer_region, image_region, patch_from_twins, question_region
 from ..interventions.knockout import knock_out
 from ..models.adapter import Grid
-from ..models.choices import comparable
-from ..probing.answer_scores import rank_in_class
+from ..models.reruns.choices import comparable
+from ..probing.answers.scores import rank_in_class
 from .artefacts import Trace
 from .console import progress_bar
 from .evaluation import Evaluation

@@ -16,7 +16,7 @@ from pathlib import Path
 from threading import Thread
 from typing import Any
 
-from ..reporting.results import Results
+from ..reporting.results.frames import Results
 from .console import warn
 from .schema import Config
 

@@ -5,8 +5,8 @@ from typing import Any
 
 import numpy as np
 
-from ..probing.contrasts import beyond_decoys, paired_z
-from ..probing.use import judge_use, p_value
+from ..probing.stats.contrasts import beyond_decoys, paired_z
+from ..probing.stats.use import judge_use, p_value
 from .grading import Graded
 from .scoring import Scoring
 

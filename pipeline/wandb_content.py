@@ -7,12 +7,12 @@ from typing import Any
 import pandas as pd
 from matplotlib.figure import Figure
 
-from ..reporting.job import Job, records, split_jobs
-from ..reporting.maps import layer_map, patch_maps
-from ..reporting.panels import SMALL, draw_layer_map, draw_patch_map, heat_scale
-from ..reporting.results import COLUMNS, Results
-from ..reporting.scene import scenes
-from ..reporting.style import COMPONENTS
+from ..reporting.draw.panels import SMALL, draw_layer_map, draw_patch_map, heat_scale
+from ..reporting.results.examples import first_examples
+from ..reporting.results.frames import COLUMNS, Results
+from ..reporting.results.jobs import JobResults, records, split_jobs
+from ..reporting.results.maps import layer_map, patch_maps
+from ..reporting.text import COMPONENTS
 from . import wandb_names as names
 
 MAX_SAMPLES = 20
@@ -64,7 +64,7 @@ def _image(png: bytes) -> dict[str, str]:
     return {"png": b64encode(png).decode()}
 
 
-def _samples(job: Job) -> list[dict[str, Any]]:
+def _samples(job: JobResults) -> list[dict[str, Any]]:
     """Diagrams from each test layout in turn, with what the model said in each condition."""
     examples = job.results.examples.sort_values(["image", "subset"]).head(MAX_SAMPLES)
     answers = job.results.answers.merge(examples[["subset", "image"]])
@@ -81,14 +81,14 @@ def _samples(job: Job) -> list[dict[str, Any]]:
     ]
 
 
-def _position_map(job: Job, component: str, layer: int) -> dict[str, str] | None:
+def _position_map(job: JobResults, component: str, layer: int) -> dict[str, str] | None:
     """Tokens or regions by layer, or else the patches of this layer in each test layout."""
     if found := layer_map(job, component):
         figure = Figure((6, max(3, 1 + 0.25 * len(found.names))), layout="constrained")
         draw_layer_map(figure.subplots(), found)
         title = f"by {found.kind}"
     elif (maps := patch_maps(job, component)) and layer in maps.layers:
-        subsets, pictures = maps.subsets[:MAX_LAYOUTS], scenes(job)
+        subsets, pictures = maps.subsets[:MAX_LAYOUTS], first_examples(job)
         figure = Figure((max(4.5, 1 + 2.4 * len(subsets)), 3), layout="constrained")
         for number, subset in enumerate(subsets):
             axes = figure.add_subplot(1, len(subsets), number + 1)

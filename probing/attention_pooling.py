@@ -12,7 +12,8 @@ from torch.nn.functional import normalize
 from ..errors import require_integers
 from ..transfer import send
 from .linear import balanced_accuracy
-from .minibatch import (
+from .probe import Examples
+from .solvers.minibatch import (
     Projections,
     Whitened,
     checked_states,
@@ -24,7 +25,6 @@ from .minibatch import (
     train,
     unlabelled,
 )
-from .probe import Examples
 
 BATCH_IMAGES, BATCH_POSITIONS = 32, 96
 # Drawing by salience alone generalises best, but too seldom meets a signal that lies on very few patches.

@@ -3,8 +3,8 @@
 import numpy as np
 from jaxtyping import Bool, Float
 
-from .answer_scores import rank_in_class
-from .contrasts import Classes, paired_z
+from .answers.scores import rank_in_class
+from .stats.contrasts import Classes, paired_z
 
 CLEAR_Z = 3.0
 SHRINKAGE = 1e-3  # of the outputs' covariance, which is singular

@@ -9,9 +9,9 @@ from jaxtyping import Float
 from torch import Tensor
 
 from ..errors import UsageError
-from .lbfgs import Point, minimise
-from .logistic import LogisticObjective
 from .probe import Examples, Probe
+from .solvers.lbfgs import Point, minimise
+from .solvers.logistic import LogisticObjective
 
 LIKELIHOOD_PENALTIES = (1e1, 1e0, 1e-1, 1e-2, 1e-3, 1e-4, 1e-5)
 ACCURACY_PENALTIES = LIKELIHOOD_PENALTIES[2:]  # under stronger ones a probe names only the commonest class, ⊥

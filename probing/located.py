@@ -13,11 +13,11 @@ from jaxtyping import Bool, Float, Int
 from torch import Tensor
 
 from ..transfer import send
-from .contrasts import Classes, DecoyClasses, beyond_decoys, beyond_strata
 from .decisions import CLEAR_Z, label_rule, threshold
 from .probe import Probe
-from .ridge import Ridge
-from .verdict import ALPHA, refit_p
+from .solvers.ridge import Ridge
+from .stats.contrasts import Classes, DecoyClasses, beyond_decoys, beyond_strata
+from .stats.verdict import ALPHA, refit_p
 
 PENALTIES = (1e3, 1e2, 1e1, 1e0, 1e-1, 1e-2, 1e-3)
 SHUFFLES = 199

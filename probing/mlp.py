@@ -11,8 +11,9 @@ from torch import Tensor
 from ..errors import UsageError, require_integers
 from ..transfer import send
 from .linear import balanced_accuracy, search_penalty
-from .logistic import LogisticObjective
-from .minibatch import (
+from .probe import Examples
+from .solvers.logistic import LogisticObjective
+from .solvers.minibatch import (
     Projections,
     Whitened,
     checked_states,
@@ -24,7 +25,6 @@ from .minibatch import (
     train,
     unlabelled,
 )
-from .probe import Examples
 
 ROWS_PER_POSITION, FEWEST_ROWS, MOST_ROWS = 8, 64, 2048
 VARIANCE_FLOOR, INITIAL_SCALE = 0.3, 0.3

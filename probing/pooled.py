@@ -11,8 +11,8 @@ from torch.nn.functional import pad
 
 from ..errors import UsageError
 from .linear import fit_probe
-from .minibatch import checked_states
 from .probe import Probe, image_chunks
+from .solvers.minibatch import checked_states
 
 
 @dataclass(frozen=True)

@@ -66,8 +66,8 @@ class PaperRecipe(Recipe):
         require_integers(epochs=self.epochs, trials=self.trials)
 
     def fit(self, x: Tensor, y: Tensor, *, per_position: bool, seed: int, device: str) -> Probe:
-        from .adamw import IMAGE_BATCH_SIZES, TEXT_BATCH_SIZES, fit_adamw
         from .probe import Examples
+        from .solvers.adamw import IMAGE_BATCH_SIZES, TEXT_BATCH_SIZES, fit_adamw
 
         examples = Examples.of(x, y, per_position=per_position, device=device)
         sizes = TEXT_BATCH_SIZES if per_position else IMAGE_BATCH_SIZES

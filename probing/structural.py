@@ -11,7 +11,9 @@ from torch import Tensor
 from ..errors import UsageError, require_integers
 from ..transfer import send
 from .linear import balanced_accuracy
-from .minibatch import (
+from .pooled import checked_masks, mean_states
+from .probe import Examples
+from .solvers.minibatch import (
     Projections,
     Whitened,
     checked_states,
@@ -22,8 +24,6 @@ from .minibatch import (
     train,
     unlabelled,
 )
-from .pooled import checked_masks, mean_states
-from .probe import Examples
 
 CLASSES = 3
 REVERSED = (0, 2, 1)

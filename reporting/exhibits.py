@@ -52,7 +52,7 @@ class Link:
 
 
 @dataclass(frozen=True, kw_only=True)
-class Table(Exhibit):
+class ShownTable(Exhibit):
     cells: pd.DataFrame
     """As the page and LaTeX show it: text under readable headings, which may have two levels."""
     data: pd.DataFrame

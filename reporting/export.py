@@ -5,12 +5,12 @@ from collections.abc import Iterator
 
 import pandas as pd
 
-from .chapters import all_chapters, export_only
-from .exhibits import Plot, Table
-from .groups import split_groups
-from .latex import latex_table
-from .rendering import print_files
-from .results import Results
+from .chapters.contents import all_chapters, export_only
+from .draw.saving import print_files
+from .exhibits import Plot, ShownTable
+from .outputs.latex import latex_table
+from .results.frames import Results
+from .results.groups import split_groups
 
 _FORMULA = re.compile(r"\s*[=+\-@]|[\t\r]")
 
@@ -22,7 +22,7 @@ def exported_files(results: Results) -> Iterator[tuple[str, bytes]]:
     for exhibit in (*shown, *export_only(groups)):
         if isinstance(exhibit, Plot):
             yield from ((f"figures/{exhibit.name}.{suffix}", file) for suffix, file in print_files(exhibit).items())
-        elif isinstance(exhibit, Table):
+        elif isinstance(exhibit, ShownTable):
             yield f"tables/{exhibit.name}.csv", csv_text(exhibit.data).encode()
             yield f"tables/{exhibit.name}.tex", latex_table(exhibit).encode()
 

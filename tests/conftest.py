@@ -8,7 +8,8 @@ from random_models import save_random_model
 
 import diagram_probe as dp
 
-os.environ["PYTHONPATH"] = str(Path(__file__).parent)  # child processes build EagerRecipe too
+# Child processes build the tests' own recipes too.
+os.environ["PYTHONPATH"] = os.pathsep.join(filter(None, [str(Path(__file__).parent), os.environ.get("PYTHONPATH")]))
 
 
 @pytest.fixture(scope="session", autouse=True)

@@ -12,8 +12,8 @@ from diagram_probe.pipeline.artefacts import Predictions, stored
 from diagram_probe.pipeline.grading import Graded
 from diagram_probe.pipeline.patches import Patches
 from diagram_probe.pipeline.use_verdict import use_verdict
-from diagram_probe.probing.answer_scores import rotations
-from diagram_probe.probing.positions import ABSENT_BIT
+from diagram_probe.probing.answers.scores import rotations
+from diagram_probe.probing.codes import ABSENT_BIT
 
 from .facts import Facts
 from .trial import Trial

@@ -7,7 +7,7 @@ from string import ascii_uppercase
 import numpy as np
 
 from diagram_probe.data_gen import Dataset, Question
-from diagram_probe.data_gen.shortcuts import FEATURES, feature_tables
+from diagram_probe.data_gen.audit.features import FEATURES, feature_tables
 from diagram_probe.data_gen.style import COLORS, EDGE_STYLES, NODE_REACH, SHAPES
 
 SIDE = 8

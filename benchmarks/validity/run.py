@@ -19,8 +19,8 @@ import pandas as pd
 from rich.progress import track
 
 from diagram_probe.models.machine import keep_freed_memory
-from diagram_probe.probing.use import USED
-from diagram_probe.probing.verdict import CONFOUNDED, DECODABLE
+from diagram_probe.probing.stats.use import USED
+from diagram_probe.probing.stats.verdict import CONFOUNDED, DECODABLE
 
 from .answerers import ANSWERERS, ASPECT, Examination
 from .cases import CASES

@@ -1,4 +1,4 @@
-_target_: diagram_probe.data_gen.global_aspects.EdgeCount
+_target_: diagram_probe.data_gen.aspects.counts.EdgeCount
 name: edge_count
 question: How many edges are in the graph?
 labels: null # 1 to the number of nodes

@@ -1,4 +1,4 @@
-_target_: diagram_probe.data_gen.edge_aspects.EdgeDirection
+_target_: diagram_probe.data_gen.aspects.edges.EdgeDirection
 name: edge_direction
 question: What is the direction of the edge between node ${diagram.targets[0]} and node ${diagram.targets[1]}?
 labels: [forward, backward]

@@ -1,4 +1,4 @@
-_target_: diagram_probe.data_gen.edge_aspects.EdgeExistence
+_target_: diagram_probe.data_gen.aspects.edges.EdgeExistence
 name: edge_existence
 question: Does an edge exist between node ${diagram.targets[0]} and node ${diagram.targets[1]}?
 labels: [exist, not exist]

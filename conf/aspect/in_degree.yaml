@@ -1,4 +1,4 @@
-_target_: diagram_probe.data_gen.node_aspects.InDegree
+_target_: diagram_probe.data_gen.aspects.nodes.InDegree
 name: in_degree
 question: What is the in-degree of node ${diagram.targets[0]}?
 labels: null # 0 to one less than the number of nodes

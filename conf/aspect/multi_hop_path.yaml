@@ -1,4 +1,4 @@
-_target_: diagram_probe.data_gen.edge_aspects.MultiHopPath
+_target_: diagram_probe.data_gen.aspects.edges.MultiHopPath
 name: multi_hop_path
 question: Is there a path from node ${diagram.targets[0]} to node ${diagram.targets[1]}?
 labels: [exist, not exist]

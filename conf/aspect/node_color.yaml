@@ -1,4 +1,4 @@
-_target_: diagram_probe.data_gen.node_aspects.NodeColor
+_target_: diagram_probe.data_gen.aspects.nodes.NodeColor
 name: node_color
 question: What color is node ${diagram.targets[0]}?
 labels: null # the palette's colours

@@ -1,4 +1,4 @@
-_target_: diagram_probe.data_gen.global_aspects.NodeCount
+_target_: diagram_probe.data_gen.aspects.counts.NodeCount
 name: node_count
 question: How many nodes labeled ${diagram.targets[0]} are in the graph?
 labels: null # 1 to the number of nodes

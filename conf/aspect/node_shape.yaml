@@ -1,4 +1,4 @@
-_target_: diagram_probe.data_gen.node_aspects.NodeShape
+_target_: diagram_probe.data_gen.aspects.nodes.NodeShape
 name: node_shape
 question: What shape is node ${diagram.targets[0]}?
 labels: null # circle, square, pentagon and so on, one for each node

@@ -11,7 +11,7 @@ from PIL import Image
 import diagram_probe as dp
 from diagram_probe.pipeline.config import compose
 from diagram_probe.pipeline.sources import Manifest
-from diagram_probe.reporting.style import HEAT_SCALE, NO_DATA_COLOR
+from diagram_probe.reporting.text import HEAT_SCALE, NO_DATA_COLOR
 
 
 def test_a_map_s_cells_and_the_diagram_are_drawn_the_same_way_up():

@@ -14,7 +14,7 @@ import pytest
 import diagram_probe as dp
 from diagram_probe import data_gen
 from diagram_probe.data_gen.dataset import DrawnSample
-from diagram_probe.data_gen.pictures import PictureSample
+from diagram_probe.data_gen.own_images.sample import PictureSample
 from diagram_probe.probing.recipes import Recipe
 
 DOCS = Path(dp.__file__).parent / "docs"

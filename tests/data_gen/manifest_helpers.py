@@ -5,7 +5,7 @@ import numpy as np
 import pytest
 from PIL import Image
 
-from diagram_probe.data_gen.manifest import read_manifest
+from diagram_probe.data_gen.own_images.manifest import read_manifest
 from diagram_probe.errors import UsageError
 
 

@@ -7,9 +7,10 @@ from diagram_helpers import aspect, build, evaluation, graph, labelled, training
 from PIL import Image
 from scipy.stats import binomtest
 
-from diagram_probe.data_gen import Aspect, Dataset, Diagram, Edge, Sample, audit, evaluation_set, train_set
-from diagram_probe.data_gen.audit import ABSENT, ACROSS, WITHIN, Shortcut, check_splits, shortcut_floor
-from diagram_probe.data_gen.shortcuts import FEATURES, feature_tables
+from diagram_probe.data_gen import Aspect, Dataset, Diagram, Edge, Sample, evaluation_set, train_set
+from diagram_probe.data_gen.audit import floors as audit
+from diagram_probe.data_gen.audit.features import FEATURES, feature_tables
+from diagram_probe.data_gen.audit.floors import ABSENT, ACROSS, WITHIN, Shortcut, check_splits, shortcut_floor
 from diagram_probe.errors import UsageError
 
 YES_NO = ["yes", "no"]

@@ -5,8 +5,8 @@ from diagram_helpers import aspect, evaluation, graph
 
 import diagram_probe as dp
 from diagram_probe.data_gen import Dataset
+from diagram_probe.data_gen.audit.strata import shortcut_strata
 from diagram_probe.data_gen.decoys import NO_LABEL, Decoys
-from diagram_probe.data_gen.strata import shortcut_strata
 from diagram_probe.data_gen.training_places import interest, target_places
 
 

@@ -4,7 +4,7 @@ import networkx as nx
 import numpy as np
 import pytest
 
-from diagram_probe.data_gen.graphs import all_graphs
+from diagram_probe.data_gen.aspects.graphs import all_graphs
 
 
 def digraph(table, index):

@@ -8,7 +8,7 @@ from diagram_helpers import training
 from PIL import ImageColor
 
 from diagram_probe.data_gen import Diagram, Edge, Node, style
-from diagram_probe.data_gen.render import render
+from diagram_probe.data_gen.drawing.render import render
 
 SIZE = 512
 WHITE = (255, 255, 255)

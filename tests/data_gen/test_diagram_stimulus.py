@@ -8,7 +8,7 @@ from diagram_helpers import ASPECTS, aspect, build, evaluation, graph, labelled,
 from PIL import ImageColor
 
 from diagram_probe.data_gen import REGIONS, Diagram, Edge, Node, Stimulus, evaluation_set, style, train_set
-from diagram_probe.data_gen.render import render
+from diagram_probe.data_gen.drawing.render import render
 from diagram_probe.errors import UsageError
 
 PALETTE = ["black", "teal", "sky blue:#87ceeb", "red", "gold", "violet", "purple"]

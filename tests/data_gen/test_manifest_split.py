@@ -12,7 +12,7 @@ from manifest_helpers import draw, noise, read, refusal, rows_with, samples, wri
 from PIL import Image
 from scipy.sparse.csgraph import connected_components
 
-from diagram_probe.data_gen.manifest_split import choose_test_units
+from diagram_probe.data_gen.own_images.split import choose_test_units
 
 
 def held_out(images):

@@ -11,7 +11,7 @@ from transformers import AutoModelForImageTextToText, AutoProcessor
 
 import diagram_probe as dp
 from diagram_probe.interventions.mean_patching import mean_patch
-from diagram_probe.models.conversation import Conversation
+from diagram_probe.models.passes.conversation import Conversation
 
 QUESTION = "What color is node A?"
 MESSAGE = f"{QUESTION}\nChoices: red, not exist."

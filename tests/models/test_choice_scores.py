@@ -8,10 +8,10 @@ import torch
 from random_models import BUILDERS
 
 from diagram_probe.errors import UsageError
-from diagram_probe.models.choices import ChoiceReader, comparable
-from diagram_probe.models.precise_head import precise_head
+from diagram_probe.models.answers.wordings import Opening, Wordings
+from diagram_probe.models.kernels.precise_head import precise_head
+from diagram_probe.models.reruns.choices import ChoiceReader, comparable
 from diagram_probe.models.self_check import check_question
-from diagram_probe.models.wordings import Opening, Wordings
 
 CHOICES = [("red", "pink"), "red edge", "1", "10", ("not exist", "not red", "Not exist")]
 REPLIES = {"Answer: 10.": "Answer:", "red edge.": "", "What color is pink": "What color is", "Answer: red.": "Answer:"}

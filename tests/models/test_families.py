@@ -5,7 +5,7 @@ import pytest
 import torch
 from random_models import BUILDERS
 
-from diagram_probe.models import attention, float32_linear, fused_mlp, prompts
+from diagram_probe.models import prompts
 from diagram_probe.models.adapter import Adapter
 from diagram_probe.models.families.gemma3 import Gemma3
 from diagram_probe.models.families.llava import Llava
@@ -13,6 +13,7 @@ from diagram_probe.models.families.qwen import QwenVl
 from diagram_probe.models.families.qwen2_5 import Qwen25Vl
 from diagram_probe.models.families.qwen3 import Qwen3Vl
 from diagram_probe.models.families.smolvlm import SmolVlm
+from diagram_probe.models.kernels import attention, float32_linear, fused_mlp
 from diagram_probe.models.self_check import SelfCheckError, self_check
 
 

@@ -22,7 +22,7 @@ from diagram_probe.interventions.activation_patching import (
     question_region,
 )
 from diagram_probe.interventions.knockout import knock_out
-from diagram_probe.models.choices import ChoiceReader, comparable
+from diagram_probe.models.reruns.choices import ChoiceReader, comparable
 
 WORDS = ["red", "blue", "exist"]
 DEPTH = 4

@@ -11,10 +11,11 @@ import diagram_probe as dp
 from diagram_probe.benchmarks import architectures
 from diagram_probe.interventions.activation_patching import patch_from_twins, question_region
 from diagram_probe.interventions.knockout import knock_out
-from diagram_probe.models import batching, loads
-from diagram_probe.probing.adamw import fit_adamw
+from diagram_probe.models.memory import batching
+from diagram_probe.models.memory import footprints as loads
 from diagram_probe.probing.mlp import fit_mlp
 from diagram_probe.probing.probe import Examples
+from diagram_probe.probing.solvers.adamw import fit_adamw
 from diagram_probe.probing.structural import fit_structural
 
 QUESTION, CHOICES = "What color is node A?", ["red", "blue"]

@@ -10,7 +10,7 @@ import torch
 from PIL import Image, ImageDraw
 
 import diagram_probe as dp
-from diagram_probe.models.attention import tiled_attention
+from diagram_probe.models.kernels.attention import tiled_attention
 from diagram_probe.models.self_check import self_check
 
 

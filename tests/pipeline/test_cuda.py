@@ -10,12 +10,12 @@ from simulated_gpu import on_any_gpu
 
 import diagram_probe as dp
 from diagram_probe.pipeline import memory
-from diagram_probe.probing.adamw import fit_adamw
 from diagram_probe.probing.attention_pooling import fit_attention
 from diagram_probe.probing.located import Annotations, fit_located
 from diagram_probe.probing.mlp import fit_mlp
 from diagram_probe.probing.pooled import fit_pooled
 from diagram_probe.probing.probe import Examples
+from diagram_probe.probing.solvers.adamw import fit_adamw
 from diagram_probe.probing.structural import fit_structural
 
 HAS_GPU = torch.cuda.is_available()

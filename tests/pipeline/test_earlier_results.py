@@ -8,8 +8,8 @@ import pytest
 from rich.console import Console
 
 import diagram_probe as dp
-from diagram_probe.reporting.results import COLUMNS
-from diagram_probe.reporting.terminal import summary_table
+from diagram_probe.reporting.outputs.terminal import summary_table
+from diagram_probe.reporting.results.frames import COLUMNS
 
 JOB = ["model.name=tiny", "data.per_class=13", "probe=linear", "knockout.images=4"]
 

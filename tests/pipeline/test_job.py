@@ -14,7 +14,7 @@ from diagram_probe.interventions.mean_patching import mean_patch
 from diagram_probe.models import loading
 from diagram_probe.pipeline import engine, memory, plan
 from diagram_probe.pipeline.config import CONFIG_FOLDER
-from diagram_probe.reporting.results import COLUMNS, ID_COLUMNS
+from diagram_probe.reporting.results.frames import COLUMNS, ID_COLUMNS
 
 QUESTION = "What style is the edge between node A and node B?"
 LABELS = ["solid", "dashed", None]

@@ -8,7 +8,7 @@ from job_helpers import launch
 from PIL import Image
 
 import diagram_probe as dp
-from diagram_probe.data_gen import audit
+from diagram_probe.data_gen.audit import floors as audit
 
 LEAKY = """
 from diagram_probe.data_gen import Aspect

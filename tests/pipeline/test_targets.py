@@ -13,7 +13,7 @@ from diagram_probe.pipeline.evaluation import Evaluation
 from diagram_probe.pipeline.files import ResultsFolder
 from diagram_probe.pipeline.job import prepare
 from diagram_probe.pipeline.keys import Keys
-from diagram_probe.probing.positions import ABSENT_BIT
+from diagram_probe.probing.codes import ABSENT_BIT
 
 
 @pytest.fixture

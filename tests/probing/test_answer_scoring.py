@@ -1,8 +1,8 @@
 import numpy as np
 import pytest
 
-from diagram_probe.probing.answer_scores import calibrated, contains_label, evidence, rotated, rotations
-from diagram_probe.probing.intervals import mean
+from diagram_probe.probing.answers.scores import calibrated, contains_label, evidence, rotated, rotations
+from diagram_probe.probing.stats.intervals import mean
 
 
 def test_the_papers_rule_keeps_its_faults():

@@ -5,7 +5,7 @@ import pytest
 from sklearn.metrics import balanced_accuracy_score
 
 from diagram_probe.data_gen.decoys import NO_LABEL
-from diagram_probe.probing.contrasts import beyond_decoys, beyond_strata, class_weights, paired_z
+from diagram_probe.probing.stats.contrasts import beyond_decoys, beyond_strata, class_weights, paired_z
 
 
 @pytest.mark.parametrize("seed", range(5))

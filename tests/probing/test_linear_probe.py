@@ -8,8 +8,8 @@ from sklearn.linear_model import LogisticRegression
 from sklearn.preprocessing import StandardScaler
 
 import diagram_probe as dp
-from diagram_probe.probing import logistic
 from diagram_probe.probing.probe import Examples
+from diagram_probe.probing.solvers import logistic
 
 
 def states(seed, images, positions, width, classes, signal=0.4):

@@ -4,10 +4,10 @@ import torch
 from sklearn.linear_model import Ridge as ReferenceRidge
 from sklearn.preprocessing import StandardScaler
 
+from diagram_probe.probing.codes import ABSENT_BIT, encode
 from diagram_probe.probing.located import Annotations, fit_located
-from diagram_probe.probing.positions import ABSENT_BIT, encode
-from diagram_probe.probing.ridge import Ridge
-from diagram_probe.probing.verdict import refit_p
+from diagram_probe.probing.solvers.ridge import Ridge
+from diagram_probe.probing.stats.verdict import refit_p
 
 PENALTIES = (100, 1, 0.01)
 

@@ -2,9 +2,9 @@ import optuna
 import pytest
 import torch
 
-from diagram_probe.probing import adamw
 from diagram_probe.probing.probe import Examples
 from diagram_probe.probing.recipes import PaperRecipe
+from diagram_probe.probing.solvers import adamw
 
 
 def data(positions=3):

@@ -2,9 +2,9 @@ import numpy as np
 import pytest
 from scipy import stats
 
-from diagram_probe.probing.intervals import accuracy, mean, paired_difference, ratio_of_sums, t_interval
-from diagram_probe.probing.max_accuracy import BestPositions, second_half
-from diagram_probe.probing.positions import credit, encode, pool, without_absent
+from diagram_probe.probing.codes import credit, encode, pool, without_absent
+from diagram_probe.probing.stats.intervals import accuracy, mean, paired_difference, ratio_of_sums, t_interval
+from diagram_probe.probing.stats.max_accuracy import BestPositions, second_half
 
 REPEATS = 400
 

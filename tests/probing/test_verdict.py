@@ -3,10 +3,10 @@ from dataclasses import replace
 import numpy as np
 import pytest
 
-from diagram_probe.probing.contrasts import beyond_strata
-from diagram_probe.probing.intervals import accuracy
-from diagram_probe.probing.use import combined_p, judge_use, p_value
-from diagram_probe.probing.verdict import Evidence, Sizes, detectable, judge, refit_p
+from diagram_probe.probing.stats.contrasts import beyond_strata
+from diagram_probe.probing.stats.intervals import accuracy
+from diagram_probe.probing.stats.use import combined_p, judge_use, p_value
+from diagram_probe.probing.stats.verdict import Evidence, Sizes, detectable, judge, refit_p
 
 ENOUGH = Sizes(fewest_train=100, fewest_test=500, test_images=1000)
 

@@ -7,12 +7,12 @@ from matplotlib.backends.backend_agg import RendererAgg
 from matplotlib.collections import FillBetweenPolyCollection, LineCollection, QuadMesh
 from matplotlib.transforms import Bbox
 
-from diagram_probe.reporting import instruments
-from diagram_probe.reporting.groups import split_groups
+from diagram_probe.reporting.chapters.contents import instrument_chapters
+from diagram_probe.reporting.results.groups import split_groups
 
 
 def chapters(results):
-    return instruments.chapters(results, split_groups(results))
+    return instrument_chapters(results, split_groups(results))
 
 
 def exhibits(results, prefix):

@@ -3,8 +3,8 @@
 import numpy as np
 import pandas as pd
 
-from diagram_probe.reporting.pooling import MAIN_SERIES, ladder_series
-from diagram_probe.reporting.results import COLUMNS, ID_COLUMNS, METHOD, Results
+from diagram_probe.reporting.results.frames import COLUMNS, ID_COLUMNS, METHOD, Results
+from diagram_probe.reporting.results.pooling import MAIN_SERIES, ladder_series
 
 BELOW, ABOVE = 0.02, 0.03
 DEPTHS = {"vision": 13, "lm_image": 31, "lm_text": 31}

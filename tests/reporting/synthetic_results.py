@@ -11,7 +11,7 @@ import pandas as pd
 from PIL import Image, ImageDraw
 
 import diagram_probe as dp
-from diagram_probe.reporting.results import COLUMNS, ID_COLUMNS, METHOD, Results
+from diagram_probe.reporting.results.frames import COLUMNS, ID_COLUMNS, METHOD, Results
 
 # Per layout. No node lies at another's mirror image, so swapping rows and columns moves a peak off its node.
 PLACES = [(0.81, 0.19), (0.17, 0.42), (0.44, 0.68), (0.82, 0.81), (0.45, 0.14)]

@@ -5,12 +5,12 @@ import numpy as np
 import pytest
 from synthetic_results import CHANCE, cell_of_a, make_job, nodes
 
-from diagram_probe.reporting.best_patch import best_patch, clear_layers, tally
-from diagram_probe.reporting.job import split_jobs
-from diagram_probe.reporting.maps import PatchMaps, patch_maps
-from diagram_probe.reporting.scene import Place, Scene, scenes
+from diagram_probe.reporting.results.best_patch import best_patch, clear_layers, tally
+from diagram_probe.reporting.results.examples import Example, Place, first_examples
+from diagram_probe.reporting.results.jobs import split_jobs
+from diagram_probe.reporting.results.maps import PatchMaps, patch_maps
 
-SCENE = Scene(b"", "red", (Place("A", 0.8, 0.2), Place("B", 0.2, 0.8)))
+SCENE = Example(b"", "red", (Place("A", 0.8, 0.2), Place("B", 0.2, 0.8)))
 
 
 def describe(peaks, *, rest=0.0, scene=SCENE, side=20, chance=CHANCE):
@@ -23,7 +23,7 @@ def describe(peaks, *, rest=0.0, scene=SCENE, side=20, chance=CHANCE):
 def test_a_planted_peak_is_found_at_its_node_in_every_layout():
     (job,) = split_jobs(make_job(layouts=5))
     maps = patch_maps(job, "vision")
-    found = [best_patch(maps, s, 2, scene, chance=CHANCE, clear=True) for s, scene in scenes(job).items()]
+    found = [best_patch(maps, s, 2, scene, chance=CHANCE, clear=True) for s, scene in first_examples(job).items()]
     assert [finding.cells for finding in found] == [[cell_of_a(subset, 16)] for subset in range(5)]
     assert tally(found) == "at node A in 5 of 5"
 
@@ -76,4 +76,4 @@ def test_a_node_is_named_only_if_its_letter_stays(letters, where):
         for names in letters
     ]
     (job,) = split_jobs(replace(results, examples=results.examples.assign(diagram=diagrams)))
-    assert best_patch(patch_maps(job, "vision"), 0, 2, scenes(job)[0], chance=CHANCE, clear=True).where == where
+    assert best_patch(patch_maps(job, "vision"), 0, 2, first_examples(job)[0], chance=CHANCE, clear=True).where == where

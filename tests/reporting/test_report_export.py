@@ -10,12 +10,12 @@ import pytest
 from PIL import Image
 from synthetic_results import audit_only, combine, hostile
 
-from diagram_probe.reporting.chapters import all_chapters
-from diagram_probe.reporting.exhibits import Table
+from diagram_probe.reporting.chapters.contents import all_chapters
+from diagram_probe.reporting.draw.saving import print_files
+from diagram_probe.reporting.exhibits import ShownTable
 from diagram_probe.reporting.export import csv_text, exported_files
-from diagram_probe.reporting.groups import split_groups
-from diagram_probe.reporting.latex import escape, latex_table
-from diagram_probe.reporting.rendering import print_files
+from diagram_probe.reporting.outputs.latex import escape, latex_table
+from diagram_probe.reporting.results.groups import split_groups
 
 HOSTILE = "=<script>$\\frac$ 5% a_b\n猫"  # as maths, this would not parse
 
@@ -90,7 +90,7 @@ def test_latex_prints_text_as_it_stands(text, latex):
 def test_latex_tables_span_their_headings_and_long_ones_break():
     columns = pd.MultiIndex.from_tuples([("", "Model"), ("Peak", "a"), ("Peak", "b")])
     cells = pd.DataFrame([["x", "1.0 [0.5, 2.0]", "N/A"], ["x", "2.0", "–"], ["y", "3.0", "4"]], columns=columns)
-    table = Table(name="t", title="T", caption="C", cells=cells, data=cells)
+    table = ShownTable(name="t", title="T", caption="C", cells=cells, data=cells)
     text = latex_table(table)
     assert r"\begin{tabular}{lrr}" in text and r"\multicolumn{2}{c}{Peak} \\" + "\n" + r"\cmidrule(lr){2-3}" in text
     assert "\n".join([r"x & 1.0 {[}0.5, 2.0] & N/A \\", r" & 2.0 & -- \\", r"\addlinespace y & 3.0 & 4 \\"]) in text

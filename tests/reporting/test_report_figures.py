@@ -17,12 +17,15 @@ from synthetic_results import (
     with_note,
 )
 
-from diagram_probe.reporting import answer_figures, layer_figures, map_figures
-from diagram_probe.reporting.answers import confusion, group_answers
-from diagram_probe.reporting.groups import split_groups
-from diagram_probe.reporting.overview import DOUBTED, NOT_FOUND
-from diagram_probe.reporting.report import Report
-from diagram_probe.reporting.style import BASELINES, heat
+from diagram_probe.reporting.chapters.answers import accuracy_figure
+from diagram_probe.reporting.chapters.intervention import effect_figure
+from diagram_probe.reporting.chapters.layers import group_curves, side_by_side
+from diagram_probe.reporting.chapters.overview import DOUBTED, NOT_FOUND
+from diagram_probe.reporting.chapters.positions import ablation_figures
+from diagram_probe.reporting.outputs.page import Report
+from diagram_probe.reporting.results.answers import confusion, group_answers
+from diagram_probe.reporting.results.groups import split_groups
+from diagram_probe.reporting.text import BASELINES, heat
 
 
 def summary_figure(results):
@@ -82,7 +85,7 @@ def test_without_probes_the_summary_shows_what_there_is(make, said):
 
 def test_curves_baselines_and_levels_are_drawn_at_their_values():
     job = make_job(baselines=BASELINE_SHARES)
-    figure = drawn(layer_figures.group_curves, job)
+    figure = drawn(group_curves, job)
     axes, rows = panel(figure, "LM image"), job.layers.query("component == 'lm_image'").sort_values("layer")
     np.testing.assert_allclose(axes.lines[0].get_xydata(), rows[["layer", "max_acc"]] * [1, 100])
     band = axes.collections[0].get_paths()[0].vertices[:, 1]
@@ -99,7 +102,7 @@ def test_curves_baselines_and_levels_are_drawn_at_their_values():
 def test_models_side_by_side_run_over_relative_depth():
     sizes = {"a": {"lm_text": (3, None)}, "b": {"lm_text": (5, None)}}
     jobs = [make_job(model=model, sizes=size) for model, size in sizes.items()]
-    axes = panel(drawn(layer_figures.side_by_side, *jobs), "Node color")
+    axes = panel(drawn(side_by_side, *jobs), "Node color")
     for model, job in zip(sizes, jobs, strict=True):
         x, y = line(axes, model).get_data()
         np.testing.assert_allclose(y, 100 * job.layers.sort_values("layer")["max_acc"])
@@ -108,7 +111,7 @@ def test_models_side_by_side_run_over_relative_depth():
 
 def test_patch_maps_are_upright_and_the_ablation_has_its_own():
     job = make_job(sizes={"vision": (4, 16)}, baselines=["no_absent"])
-    figure = drawn(map_figures.ablation_figures, replace(job, examples=job.examples.assign(diagram=None)))
+    figure = drawn(ablation_figures, replace(job, examples=job.examples.assign(diagram=None)))
     for axes, positions in zip(figure.axes[:2], (job.positions, job.baseline_positions), strict=True):
         rows = positions.query("subset == 0 and layer == 2")
         colors = np.asarray(axes.images[2].get_array())[16 * rows["row"] + 8, 16 * rows["col"] + 8] / 255
@@ -127,9 +130,7 @@ def test_a_confounded_layer_is_neither_decodable_nor_grey():
 def test_answer_figures_equal_the_frame():
     job = make_job(model="qwen3", sizes={}, config={"model.checkpoint": "Qwen/Qwen3-VL-8B-Instruct"})
     vqa = 100 * job.vqa.set_index("condition").select_dtypes(float)
-    (accuracy,), (effects,) = (
-        drawn(f, job).axes for f in (answer_figures.accuracy_figure, answer_figures.effect_figure)
-    )
+    (accuracy,), (effects,) = (drawn(f, job).axes for f in (accuracy_figure, effect_figure))
     assert {found.get_label(): found.get_xdata()[0] for found in (*accuracy.lines, *effects.lines)} == {
         "Parsed": vqa.loc["clean", "accuracy"],
         "Calibrated": vqa.loc["clean", "calibrated"],
@@ -154,6 +155,6 @@ def test_patching_nothing_is_not_drawn_as_a_null_result():
     real, empty, refused = (make_job(aspect, sizes={}) for aspect in "abc")
     empty = replace(empty, vqa=empty.vqa.assign(patched_ratio=0.0))
     refused = with_note(refused, "patched", "every position is a target", applicable=False)
-    (axes,) = drawn(answer_figures.effect_figure, real, empty, refused).axes
+    (axes,) = drawn(effect_figure, real, empty, refused).axes
     assert {text.get_text(): text.get_position()[1] for text in axes.texts} == {"nothing was patched": 1, "N/A": 2}
     assert list(np.isnan(line(axes, "Clean − patched").get_xdata())) == [False, True, True]

@@ -5,8 +5,8 @@ import pytest
 from playwright.sync_api import expect, sync_playwright
 from synthetic_results import cell_of_a, combine, hostile, make_job, own_images
 
-from diagram_probe.reporting.report import Report
-from diagram_probe.reporting.style import heat
+from diagram_probe.reporting.outputs.page import Report
+from diagram_probe.reporting.text import heat
 
 NAMES = ("chromium", "chromium-browser", "google-chrome", "google-chrome-stable", "chrome")
 BROWSER = next(filter(None, map(shutil.which, NAMES)), None)

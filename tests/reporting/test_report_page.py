@@ -5,11 +5,11 @@ import instrument_results as made
 import pytest
 from synthetic_results import combine, make_job, no_results
 
-from diagram_probe.reporting.chapters import all_chapters, export_only
-from diagram_probe.reporting.exhibits import Table
-from diagram_probe.reporting.groups import split_groups
-from diagram_probe.reporting.report import Report
-from diagram_probe.reporting.results import COLUMNS
+from diagram_probe.reporting.chapters.contents import all_chapters, export_only
+from diagram_probe.reporting.exhibits import ShownTable
+from diagram_probe.reporting.outputs.page import Report
+from diagram_probe.reporting.results.frames import COLUMNS
+from diagram_probe.reporting.results.groups import split_groups
 
 JOB = make_job(sizes={"vision": (3, 4), "lm_text": (3, None)}, baselines=["shuffled"])
 
@@ -48,7 +48,7 @@ def test_categorical_columns_give_the_same_tables():
     frames = {name: getattr(JOB, name) for name in COLUMNS}
     frames = {name: f.astype(dict.fromkeys(text & set(f), "category")) for name, f in frames.items()}
     for found, expected in zip(exhibits(replace(JOB, **frames)), exhibits(JOB), strict=True):
-        assert not isinstance(found, Table) or found.cells.equals(expected.cells)
+        assert not isinstance(found, ShownTable) or found.cells.equals(expected.cells)
 
 
 def test_names_are_unique_and_safe_as_file_names():

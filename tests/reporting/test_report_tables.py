@@ -4,12 +4,15 @@ from dataclasses import replace
 import pytest
 from synthetic_results import BASELINE_SHARES, REGIONS, TOKENS, combine, doubtful, make_job, too_small, with_note
 
-from diagram_probe.reporting import answer_tables, probe_tables
+from diagram_probe.reporting.chapters.answers import accuracy_tables
+from diagram_probe.reporting.chapters.intervention import intervention_tables
+from diagram_probe.reporting.chapters.layers import baseline_tables, layer_tables
+from diagram_probe.reporting.chapters.positions import layer_map_exhibits
+from diagram_probe.reporting.chapters.published import PUBLISHED
+from diagram_probe.reporting.chapters.verdicts import verdict_table
 from diagram_probe.reporting.exhibits import Link
-from diagram_probe.reporting.groups import split_groups
-from diagram_probe.reporting.map_figures import layer_map_exhibits
-from diagram_probe.reporting.published import PUBLISHED
-from diagram_probe.reporting.style import ASPECTS, percent
+from diagram_probe.reporting.results.groups import split_groups
+from diagram_probe.reporting.text import ASPECTS, percent
 
 JOB = make_job(
     layouts=5,
@@ -42,9 +45,7 @@ def test_numbers_keep_their_sign_and_zero_has_none():
 
 def test_verdicts_pool_seeds_and_nothing_else():
     other = make_job(signal=0.5, config={"data.per_class": 10})
-    (table,) = made(
-        probe_tables.verdict_table, make_job(), make_job(seed=1, signal=0.6), other, doubtful(), too_small()
-    )
+    (table,) = made(verdict_table, make_job(), make_job(seed=1, signal=0.6), other, doubtful(), too_small())
     assert table.cells[""][["Aspect", "Settings", "Seeds", "Floor"]].to_numpy().tolist() == [
         ["Node color", "", "2", "20.0"],
         ["Node color", "per_class=10", "1", "20.0"],
@@ -57,7 +58,7 @@ def test_verdicts_pool_seeds_and_nothing_else():
 
 
 def test_every_layer_shows_its_own_numbers():
-    (table,) = made(probe_tables.layer_tables, JOB)
+    (table,) = made(layer_tables, JOB)
     layers = JOB.layers.set_index(["component", "layer"]).sort_index().loc[["vision", "lm_image", "lm_text"]]
     columns = ["max_acc", "ci_low", "ci_high", "layout_ci_low", "layout_ci_high", "paper_max_acc"]
     for cells, ((_, layer), row) in zip(table.cells.to_numpy(), layers.iterrows(), strict=True):
@@ -67,7 +68,7 @@ def test_every_layer_shows_its_own_numbers():
 
 
 def test_selectivity_counts_only_the_seeds_that_have_the_baseline():
-    (table,) = made(probe_tables.baseline_tables, make_job(baselines=BASELINE_SHARES), make_job(seed=1, signal=0.4))
+    (table,) = made(baseline_tables, make_job(baselines=BASELINE_SHARES), make_job(seed=1, signal=0.4))
     vision = table.cells.iloc[0]
     assert [text.split()[0] for text in vision.iloc[3:]] == ["60.0", "8.0", "+72.0", "30.0", "36.0", "92.0"]
     assert vision["Shuffled labels"].endswith("(1/2)") and not vision["Probe"].endswith(")")
@@ -87,7 +88,7 @@ def test_layer_maps_show_the_mean_over_layouts(layout, component, names):
 
 
 def test_the_answer_table_equals_the_frame_and_leads_to_its_answers():
-    (table,) = made(answer_tables.accuracy_tables, JOB)
+    (table,) = made(accuracy_tables, JOB)
     assert numbers(table.cells.iloc[0]) == shown(
         *(0.125, *bounded("clean", "accuracy"), *bounded("clean", "calibrated")),
         *(*VQA.loc["clean", ["forced_choice", "invalid_rate", "choice_mass"]], *bounded("blank", "accuracy")),
@@ -99,7 +100,7 @@ def test_the_answer_table_equals_the_frame_and_leads_to_its_answers():
 
 
 def test_the_intervention_tables_equal_the_frame():
-    ours, theirs = made(answer_tables.intervention_tables, JOB)
+    ours, theirs = made(intervention_tables, JOB)
     assert numbers(ours.cells.iloc[0]) == shown(
         *(0.125, VQA.loc["patched", "patched_ratio"]),
         *(x for name in ("clean", "patched", "decoy", "other_question") for x in bounded(name, "calibrated")),
@@ -134,14 +135,14 @@ def test_published_rows_give_the_differences_that_table_3_prints():
     ],
 )
 def test_published_figures_follow_the_checkpoint(options, heading, other_model):
-    (table,) = made(answer_tables.accuracy_tables, make_job(sizes={}, **options))
+    (table,) = made(accuracy_tables, make_job(sizes={}, **options))
     assert (table.cells.columns[-1][1], "a different model" in table.caption) == (heading, other_model)
 
 
 def test_a_condition_that_does_not_apply_gives_its_reason():
     results = with_note(with_note(JOB, "decoy", "too many", applicable=False), "patched", "one less", applicable=True)
     fewer = results.vqa["images"].where(results.vqa["condition"] != "paper_patched", 3200)
-    ours, theirs = made(answer_tables.intervention_tables, replace(results, vqa=results.vqa.assign(images=fewer)))
+    ours, theirs = made(intervention_tables, replace(results, vqa=results.vqa.assign(images=fewer)))
     assert ours.cells["Calibrated accuracy", "Decoy"][0] == ours.cells["Decoy − patched", "Calibrated"][0] == "N/A"
     assert "Node color (patched): one less. Node color (decoy): too many." in ours.caption
     assert "Δ patched" not in theirs.cells["Here"]  # its images are not the clean run's
@@ -149,19 +150,19 @@ def test_a_condition_that_does_not_apply_gives_its_reason():
 
 @pytest.mark.parametrize(("layout", "said"), [("fixed", "probes found"), ("random", "regions"), ("own", "boxes")])
 def test_the_caption_says_what_was_really_patched(layout, said):
-    ours, _ = made(answer_tables.intervention_tables, make_job(layout=layout, sizes={}))
+    ours, _ = made(intervention_tables, make_job(layout=layout, sizes={}))
     assert re.findall("probes found|regions|boxes", ours.caption) == [said]
 
 
 def test_the_patched_share_is_of_the_seeds_that_were_scored():
     scored, refused = make_job(sizes={}), with_note(make_job(sizes={}, seed=1), "patched", "all", applicable=False)
     refused = replace(refused, vqa=refused.vqa.assign(patched_ratio=1.0))
-    ours, _ = made(answer_tables.intervention_tables, scored, refused)
+    ours, _ = made(intervention_tables, scored, refused)
     ratio = scored.vqa.set_index("condition").loc["patched", "patched_ratio"]
     assert ours.cells["Positions", "patched"][0] == f"{100 * ratio:.1f} (1/2)"
 
 
 def test_a_ladders_verdict_is_said_to_be_its_first_rungs():
     config = {"probe.name": "ladder", "probe.first_rung": "mlp", "probe.rungs.mlp.name": "mlp"}
-    (table,) = made(probe_tables.verdict_table, make_job(config=config))
+    (table,) = made(verdict_table, make_job(config=config))
     assert "first rung alone (mlp)" in table.caption

@@ -4,9 +4,9 @@ import sys
 import pytest
 from synthetic_results import audit_only, combine, make_job
 
-from diagram_probe.reporting.groups import split_groups
-from diagram_probe.reporting.results import COLUMNS
-from diagram_probe.reporting.settings import differing_settings
+from diagram_probe.reporting.results.frames import COLUMNS
+from diagram_probe.reporting.results.groups import split_groups
+from diagram_probe.reporting.results.settings import differing_settings
 
 
 def settings(*jobs):

@@ -5,8 +5,8 @@ import pandas as pd
 import pytest
 from pandas.testing import assert_frame_equal
 
-from diagram_probe.reporting.results import COLUMNS, ID_COLUMNS
-from diagram_probe.reporting.stacking import stacked
+from diagram_probe.reporting.results.frames import COLUMNS, ID_COLUMNS
+from diagram_probe.reporting.results.stacking import stacked
 
 
 @pytest.fixture

@@ -3,7 +3,7 @@ import io
 from rich.console import Console
 from synthetic_results import audit_only, combine, doubtful, hostile, make_job, no_results, too_small, with_note
 
-from diagram_probe.reporting.terminal import summary_table
+from diagram_probe.reporting.outputs.terminal import summary_table
 
 
 def printed(results):

@@ -1,0 +1,1 @@
+"""What can be scored on a dataset without answering its question."""

@@ -1,0 +1,1 @@
+"""A user's own images, from their manifest to a dataset."""

@@ -1,0 +1,1 @@
+"""What a model replies, and how likely it finds each choice."""

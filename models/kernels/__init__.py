@@ -1,0 +1,1 @@
+"""Faster or more precise forms of single operations."""

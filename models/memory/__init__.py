@@ -1,0 +1,1 @@
+"""How many images fit in a batch, and where tensors are held."""

@@ -1,0 +1,1 @@
+"""Variants of one forward pass, for the instruments that patch states or block attention."""

@@ -1,0 +1,1 @@
+"""The optimisers that probes are fitted with."""

@@ -1,0 +1,1 @@
+"""Stored results as frames, pooled and grouped. Nothing here draws."""
