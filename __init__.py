@@ -9,10 +9,10 @@ if TYPE_CHECKING:
     from .interventions.patched_answers import mean_patched_answers
     from .models.vlm import Vlm
     from .pipeline.api import load_manifest, load_model, load_results, make_aspect, make_dataset, parse_answer, run
+    from .pipeline.results import Results
     from .probing.linear import fit_probe
     from .probing.probe import Probe
     from .reporting.draw.plotting import plot_map
-    from .reporting.results.frames import Results
 
 __all__ = [
     "Dataset",
@@ -36,7 +36,7 @@ __all__ = [
 _MODULES = dict.fromkeys(__all__, ".pipeline.api") | {
     "Dataset": ".data_gen",
     "Probe": ".probing.probe",
-    "Results": ".reporting.results.frames",
+    "Results": ".pipeline.results",
     "Sample": ".data_gen",
     "UsageError": ".errors",
     "Vlm": ".models.vlm",

@@ -12,10 +12,12 @@ from torch import Tensor
 
 import diagram_probe as dp
 from diagram_probe.data_gen import Dataset
+from diagram_probe.data_gen.dataset import Pictures
 from diagram_probe.models.vlm import Vlm
-from diagram_probe.pipeline.config import compose
-from diagram_probe.pipeline.engine import Pictures
-from diagram_probe.pipeline.job import Job, prepare
+from diagram_probe.pipeline.job import Job
+from diagram_probe.pipeline.launching.composing import compose
+from diagram_probe.pipeline.plan import prepare
+from diagram_probe.probing.annotations import classes_of
 
 from .peer_model import PeerModel
 
@@ -47,7 +49,7 @@ class Settings:
 
 
 def plan_job(overrides: Sequence[str]) -> Job:
-    return prepare(compose(overrides))
+    return prepare(compose(overrides)).job
 
 
 @dataclass(frozen=True)
@@ -103,7 +105,7 @@ class Bench:
         model, job = self.model, self.job
         data = job.source.train_set(model.image_size[0])
         prompt = model.prompt(job.aspect.question, job.message())
-        states, text = {"y": torch.from_numpy(job.source.classes(data))}, []
+        states, text = {"y": torch.from_numpy(classes_of(job.aspect, data))}, []
         for found in model.extract(Pictures(data)).layers(prompt, ["vision", "lm_text"]):
             if found.component == "lm_text":
                 text.append(found.states.clone())

@@ -6,7 +6,9 @@ from functools import partial
 import numpy as np
 
 from diagram_probe.data_gen import Dataset, evaluation_set, train_set
-from diagram_probe.pipeline.config import CONFIG_FOLDER, build_layout, compose, load_aspect
+from diagram_probe.pipeline.config.building import build_layout
+from diagram_probe.pipeline.config.schema import CONFIG_FOLDER
+from diagram_probe.pipeline.launching.composing import compose, load_aspect
 
 from .bench import Bench
 from .measuring import Result, timed

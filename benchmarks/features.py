@@ -15,7 +15,7 @@ from tempfile import TemporaryDirectory, mkdtemp
 
 import diagram_probe as dp
 from diagram_probe.pipeline.console import console
-from diagram_probe.pipeline.memory import GB
+from diagram_probe.pipeline.session.limits import GB
 
 from .measuring import timed
 from .paper_results import store_paper_jobs

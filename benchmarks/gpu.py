@@ -18,18 +18,20 @@ import torch
 
 import diagram_probe as dp
 from diagram_probe.data_gen import Question
+from diagram_probe.data_gen.dataset import Pictures
 from diagram_probe.errors import UsageError
 from diagram_probe.models.components import COMPONENTS
 from diagram_probe.models.machine import choose_device, choose_dtype, keep_freed_memory
-from diagram_probe.pipeline.config import load_aspect
-from diagram_probe.pipeline.engine import Pictures
 from diagram_probe.pipeline.job import Job
-from diagram_probe.pipeline.memory import GB, Workspace, memory_limit
-from diagram_probe.pipeline.parts import PART_CONDITIONS
-from diagram_probe.pipeline.readers import Reader
-from diagram_probe.pipeline.readings import reading
+from diagram_probe.pipeline.launching.composing import load_aspect
+from diagram_probe.pipeline.measuring.series import Series
+from diagram_probe.pipeline.session.limits import GB, memory_limit
+from diagram_probe.pipeline.session.workspace import Workspace
+from diagram_probe.probing.annotations import classes_of
 from diagram_probe.probing.codes import encode
 from diagram_probe.probing.probe import Probe
+from diagram_probe.probing.recipes import LinearRecipe
+from diagram_probe.reporting.text import CONDITIONS
 
 from .architectures import SIZES, build
 from .bench import plan_job
@@ -38,7 +40,6 @@ from .drawing import ASPECTS
 from .measuring import Value, timed
 
 PAPER_PER_CLASS, PAPER_LAYOUTS = 100, 5
-CONDITIONS = len(PART_CONDITIONS["vqa"] + PART_CONDITIONS["intervene"])
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -67,7 +68,7 @@ def measure(family: str, job: Job, device: str, scratch: Path, *, tiny: bool) ->
     model = build(family, device, getattr(torch, choose_dtype(None, device)), tiny=tiny)
     clock, size = partial(_timed_on, device), model.image_size[0]
     prompt, train = model.prompt(job.aspect.question, job.message()), job.source.train_set(size)
-    y = torch.from_numpy(job.source.classes(train))
+    y = torch.from_numpy(classes_of(job.aspect, train))
 
     # A job answers `per_class` images at a time, since those share an order of the choices.
     test = job.source.evaluation_set(0, size)[: job.config.data.per_class]
@@ -92,9 +93,12 @@ def measure(family: str, job: Job, device: str, scratch: Path, *, tiny: bool) ->
             if not fit:
                 fitting(found.states[:, :2], y)  # loads the solver's libraries
             probe, fit[found.component] = clock(partial(fitting, found.states, y))
-            own = reading(job, Reader(found.component, job.rungs[0]), train, model.grid(found.component))
-            own.fit(found.states, device)  # a job finds the targets' places once, for all layers
-            _, located[found.component] = clock(partial(own.fit, found.states, device))
+            own, grid = Series.of(found.component, LinearRecipe("linear", None)), model.grid(found.component)
+            known = own.annotations(job, train[: own.train_images(job.source)], (grid.rows, grid.cols))
+            locating = partial(own.recipe.train, found.states[: len(known.data)], known, seed=0, device=device)
+            locating()  # a job finds the targets' places once, for all layers
+            _, located[found.component] = clock(locating)
+            del locating
             _, predict[found.component] = clock(partial(_predict, probe, found.states, len(choices)))
         del found, step  # or the last vision layer would outlive its use
     return Speed(
@@ -123,7 +127,7 @@ def projected_seconds(speed: Speed, measured: Question, aspects: Sequence[Questi
     for aspect in aspects:
         labelled = PAPER_PER_CLASS * len(aspect.labels)
         train, test = 2 * labelled, PAPER_LAYOUTS * labelled
-        total += (train + test) * speed.per_image + CONDITIONS * test * speed.per_answer
+        total += (train + test) * speed.per_image + len(CONDITIONS) * test * speed.per_answer
         for name, layers in speed.layers.items():
             scale = _text_positions(aspect) / _text_positions(measured) if name == "lm_text" else 1
             seconds = train * (speed.fit[name] + speed.located[name]) + 2 * test * speed.predict[name]

@@ -10,14 +10,15 @@ from pathlib import Path
 
 import pandas as pd
 
-from diagram_probe.pipeline.files import ResultsFolder
-from diagram_probe.pipeline.parts import PART_CONDITIONS
-from diagram_probe.pipeline.records import save_part
-from diagram_probe.reporting.results.frames import ID_COLUMNS, Results
+from diagram_probe.pipeline.results import Results
+from diagram_probe.pipeline.store.files import ResultsFolder
+from diagram_probe.pipeline.store.records import IMAGES, save_part
 from diagram_probe.reporting.results.pooling import MAIN_SERIES
+from diagram_probe.reporting.results.tables import ID_COLUMNS
+from diagram_probe.reporting.text import CONDITIONS
 
 TESTS = Path(__file__).parents[1] / "tests/reporting"
-PART_OF = {condition: part for part, conditions in PART_CONDITIONS.items() for condition in conditions}
+PART_OF = dict.fromkeys(CONDITIONS, "intervene") | {"clean": "vqa", "blank": "blank"}
 
 Parts = dict[str, dict[str, pd.DataFrame]]
 
@@ -40,11 +41,11 @@ def store(folder: ResultsFolder, job: Results, small_parts: Parts) -> None:
     row = job.jobs.dropna(axis="columns").to_dict("records")[0]
     config = row | {group: {"name": row[group]} for group in ("model", "aspect", "layout")}
     record = {"config": config, "image_size": row["model.image_size"], "revision": "1", "versions": {}}
-    record |= {"finished": "2026-01-01", "seconds": 1.0, "method": row["method"]}
+    record |= {"finished": "2026-01-01", "seconds": 1.0, "method": row["method"], "variant": row["job"]}
+    record |= {"key": None, "lists": {}, "declared": []}
     examples = job.examples.drop(columns=list(ID_COLUMNS))
-    for part, tables in (split_parts(job) | small_parts).items():
-        named = {f"{part}.{name}": table for name, table in tables.items()}
-        save_part(folder, row["job"], part, named | {"examples": examples}, record)
+    for part, tables in (split_parts(job) | small_parts | {IMAGES: {"examples": examples}}).items():
+        save_part(folder, row["job"], part, tables, record)
 
 
 def store_paper_jobs(root: str | Path, count: int) -> None:

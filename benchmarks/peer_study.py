@@ -17,6 +17,7 @@ from diagram_probe.data_gen import REGIONS
 from diagram_probe.data_gen.places import target_region
 from diagram_probe.interventions import controls
 from diagram_probe.pipeline.job import Job
+from diagram_probe.probing.annotations import classes_of
 from diagram_probe.probing.answers.scores import rotations
 from diagram_probe.probing.codes import pool
 
@@ -40,11 +41,11 @@ class PeerStudy:
         source, labels = self.job.source, len(self.job.aspect.labels)
         train = source.train_set(self.size)
         states = self._states([sample.image for sample in train])
-        probes = self._charge("probes", self._fit, states, source.classes(train))
+        probes = self._charge("probes", self._fit, states, classes_of(self.job.aspect, train))
         positions, answers = [], []
         for subset in source.subsets:
             test = source.evaluation_set(subset, self.size)
-            images, y = [sample.image for sample in test], source.classes(test)
+            images, y = [sample.image for sample in test], classes_of(self.job.aspect, test)
             states = self._states(images)
             predictions = self._charge("probes", _predict, probes, states)
             sides = {name: isqrt(states[name][0].shape[1]) for name in ("vision", "lm_image") if source.by_region}
@@ -84,7 +85,7 @@ class PeerStudy:
         """Like a job, it asks nothing again if there is no target, and skips the conditions that do not apply."""
         yield "clean", None
         for name in ("paper_patched", "paper_control") if targets.any() else ():
-            if controls.why_not_applicable(name, targets):
+            if targets.all(-1).any():
                 continue
             replaced, rng = targets, np.random.default_rng([self.job.config.seed, subset, *name.encode()])
             if name == "paper_control":

@@ -1,4 +1,4 @@
-# Every key is described in docs/config.md.
+# Every key is described in docs/config.md. A stage's own settings have their defaults in its file.
 defaults:
   - schema
   - _self_
@@ -17,7 +17,6 @@ data:
 seed: 0
 stages: [probe, vqa, intervene, report] # also: audit, twins, knockout, dose, export, export_data
 baselines: [] # shuffled, pixels, random_weights, no_absent, blank
-paper_measures: true # false: skip the paper's probe and its patching, which halves the training pass
 
 diagram:
   targets: [A, B]
@@ -28,20 +27,6 @@ render:
   palette: null # null: the paper's eight colours
   line_scale: 1.0
   arrow_scale: 1.0
-
-audit: # the job's sets are extended to these sizes, so that a floor is not noise
-  min_train: 1000
-  min_test: 4000
-twins:
-  pairs: 100
-  layer_step: 1
-  min_difference: null # logits between twins that count as told apart; null: by trace_dtype
-knockout:
-  images: 200
-  window: 5 # blocks
-trace_dtype: float32 # for twins and knockout, whose effects can be as small as bfloat16's rounding
-dose:
-  shares: [0.004, 0.016, 0.0625, 0.25] # of the patches
 
 prompt:
   template: "{question}\nChoose from the choices: {choices}."
@@ -59,6 +44,7 @@ batch_size: null
 
 dry_run: false # print what each job needs, and stop
 download_only: false # fetch the jobs' checkpoints, and stop
+objective: null # what a sweeper such as Optuna's optimises: peak/lm_text/max_acc, for one
 
 wandb:
   mode: offline # or online, or disabled
@@ -67,6 +53,8 @@ wandb:
 hydra:
   job:
     name: diagram-probe
+  run:
+    dir: ${results_dir}/logs/${now:%Y-%m-%d_%H-%M-%S}
   sweep:
     dir: ${results_dir}/logs/${now:%Y-%m-%d_%H-%M-%S}
   help:

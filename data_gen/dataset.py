@@ -1,7 +1,7 @@
 """Samples and sequences of them."""
 
 from abc import ABC, abstractmethod
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Callable, Iterable, Iterator, Sequence
 from dataclasses import dataclass
 from typing import overload
 
@@ -111,3 +111,24 @@ class Dataset(Sequence[Sample]):
         lead = f"Dataset of {len(self):,} sample{'s' * (len(self) != 1)}"
         lead += f". The first {len(shown)}:" if len(shown) < len(self) else ""
         return output(paragraph(lead), *(_figure(sample, width=136) for sample in shown))
+
+
+class Pictures(Sequence[Image.Image]):
+    """A dataset's images, made when they are asked for, and then given to `edit`."""
+
+    def __init__(self, data: Dataset, edit: Callable[[Image.Image], Image.Image] = lambda image: image) -> None:
+        self._data, self._edit = data, edit
+
+    def __len__(self) -> int:
+        return len(self._data)
+
+    @overload
+    def __getitem__(self, index: int) -> Image.Image: ...
+
+    @overload
+    def __getitem__(self, index: slice) -> "Pictures": ...
+
+    def __getitem__(self, index: int | slice) -> "Image.Image | Pictures":
+        if isinstance(index, slice):
+            return Pictures(self._data[index], self._edit)
+        return self._edit(self._data[index].image)

@@ -6,6 +6,7 @@ from itertools import product
 import numpy as np
 
 from .aspects.aspect import Aspect
+from .aspects.question import Question
 from .dataset import Dataset, DrawnSample, Sample
 
 NO_LABEL = -1
@@ -44,3 +45,10 @@ def _swapped(aspect: Aspect, sample: DrawnSample, first: int, second: int) -> Dr
     )
     diagram = replace(sample.diagram, nodes=tuple(nodes))
     return replace(sample, diagram=diagram, label=aspect.label_of(diagram))
+
+
+def decoys_of(question: Question, data: Dataset) -> Decoys | None:
+    """Those of labelled samples, if there are any and their labels can be read."""
+    if isinstance(question, Aspect) and question.has_target and question.reads_labels:
+        return Decoys(question, data)
+    return None

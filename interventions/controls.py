@@ -1,6 +1,6 @@
-"""Which patches each condition replaces."""
+"""The patches that a control replaces in place of the targets."""
 
-from collections.abc import Sequence
+from collections.abc import Iterable
 
 import numpy as np
 from jaxtyping import Bool, Float
@@ -13,16 +13,7 @@ Ink = Float[np.ndarray, "images patches"]
 INK_LEVELS = (0.0, 0.25, 0.75)  # blank, a line, an outline's edge, a fill
 
 
-def why_not_applicable(condition: str, targets: Masks) -> str | None:
-    ratio = targets.mean(-1).max()
-    if ratio == 1:
-        return "every position is a target, so none is left to take the mean of"
-    if condition in ("control", "decoy") and ratio > 0.5:
-        return "over half of the positions are targets, so too few others are left"
-    return None
-
-
-def ink_shares(images: Sequence[Image.Image], rows: int, cols: int) -> Ink:
+def ink_shares(images: Iterable[Image.Image], rows: int, cols: int) -> Ink:
     """The share of each patch's pixels that are not white."""
 
     def shares(image: Image.Image) -> np.ndarray:

@@ -1,17 +1,9 @@
 """Replacing patches by the mean of those that do not carry the label (the paper's Equations 7–9)."""
 
-import numpy as np
 from jaxtyping import Bool, Float
 from torch import Tensor
 
 from ..transfer import send
-
-
-def top_positions(
-    score: Float[np.ndarray, " patches"], tie_break: Float[np.ndarray, " patches"], count: int, rng: np.random.Generator
-) -> Bool[np.ndarray, " patches"]:
-    """The `count` best. Remaining ties fall at random, so that no corner of the image wins them."""
-    return np.asarray(np.lexsort((rng.random(len(score)), -tie_break, -score)).argsort() < count)
 
 
 def mean_patch(

@@ -6,10 +6,12 @@ from typing import TYPE_CHECKING, Literal
 
 from ..data_gen import Aspect, Dataset, Question, evaluation_set, train_set
 from ..errors import UsageError
-from ..reporting.results.frames import Results
-from .config import CONFIG_FOLDER, build_aspect, build_layout, compose, load_aspect
-from .records import read_results, record_paths
-from .sweep import expand
+from .config.building import build_aspect, build_layout
+from .config.schema import CONFIG_FOLDER
+from .launching.composing import compose, load_aspect
+from .launching.sweeps import Sweep
+from .results import Results, read_results
+from .store.records import record_paths
 
 if TYPE_CHECKING:
     from ..models.vlm import Vlm
@@ -105,7 +107,7 @@ def load_model(
 
 def parse_answer(aspect: str | Question, answer: str, *, config_dir: str | Path | None = None) -> str | None:
     """The one label that the answer names, or None if it names several or none. `aspect` may be given by name."""
-    from .grading import parser_for
+    from .scoring.answers import parser_for
 
     if isinstance(aspect, str):
         aspect = load_aspect(aspect) if config_dir is None else make_aspect(aspect, config_dir=config_dir)
@@ -117,10 +119,9 @@ def run(overrides: Sequence[str] = (), *, config_dir: str | Path | None = None) 
 
     If any job fails, the others still finish and are stored, and then a `RuntimeError` lists the failures.
     """
-    from .command import execute
+    from .launching.command import execute
 
-    folder = None if config_dir is None else str(config_dir)
-    summary = execute(expand(_listed(overrides), multirun=True, config_dir=folder))
+    summary = execute(Sweep(_listed(overrides), multirun=True, config_dir=config_dir))
     if summary.failures:
         raise RuntimeError("\n".join(f"{title}: {reason}" for title, reason in summary.failures))
     return summary.results

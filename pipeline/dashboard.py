@@ -6,7 +6,7 @@ from typing import TYPE_CHECKING
 
 from ..errors import UsageError
 from ..reporting.text import COMPONENTS, CONDITIONS
-from . import wandb_names as names
+from .tracking import names
 
 if TYPE_CHECKING:
     from wandb_workspaces.workspaces import Workspace
@@ -57,10 +57,7 @@ def dashboard(entity: str, project: str = DEFAULT_PROJECT) -> "Workspace":
             for column in ("accuracy", "calibrated")
             for condition, title in CONDITIONS.items()
         ],
-        "Tables": [
-            wr.WeavePanelSummaryTable(table_name=table)
-            for table in (names.SAMPLES_TABLE, names.VQA_TABLE, names.LAYERS_TABLE)
-        ],
+        "Tables": [wr.WeavePanelSummaryTable(table_name=names.table(name)) for name in ("samples", "vqa", "layers")],
     }
     return ws.Workspace(
         entity=entity,

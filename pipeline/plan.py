@@ -1,120 +1,146 @@
-"""What a job will need, worked out from the model's shapes before any weight is loaded."""
+"""What one job is to do: its identity, its stages, and the parts that are still to be made.
 
-import shutil
-from collections.abc import Sequence
-from dataclasses import dataclass
+A job is identified by its model, images, prompt and seed, and by those settings of its stages that are not at their
+defaults. So a stage that is run later joins the job, and a setting that none of its stages uses makes no new one.
+"""
+
+from collections.abc import Collection
+from dataclasses import asdict, dataclass, field, replace
+from functools import cached_property
+from itertools import combinations
 from pathlib import Path
+from typing import Any
 
-import torch
-
-from ..errors import UsageError
-from ..models.adapter import Adapter
-from ..models.loading import ModelSpec
-from ..probing.located import PENALTIES, ROWS, ROWS_PER_IMAGE, SHUFFLES
+from ..models.checkpoint import find_checkpoint
+from ..models.machine import choose_dtype
+from ..reporting.results.tables import NO_MODEL
+from .config.schema import Config, SharedSettings
 from .job import Job
-from .memory import GB
-from .parts import TRACES
-
-LIBRARY_BYTES = 1.5 * GB  # Python, torch, and one batch's activations
-GPU_WORKING_BYTES = 1.5 * GB
-IMAGE_BYTES = 10_000  # an image's diagram, answers and rows in the tables
-TEXT_TOKENS = 80  # a generous prompt
-QUESTION_TOKENS = 20
+from .measuring.measurement import Measurement
+from .registry import asked_stages, build_stages, shared_settings
+from .sources import Drawn, Manifest
+from .stage import Part, Stage
+from .store.keys import TABLES_VERSION, code_digest, describe, digest
+from .store.records import job_folder, read_record, record_path, record_paths
 
 
 @dataclass(frozen=True)
 class Plan:
-    """Estimates, in bytes."""
+    job: Job
+    """Its `stage_settings` hold only those that are part of its identity."""
+    idle: dict[str, Any] = field(default_factory=dict)
+    """The settings that were changed from their defaults, and that none of its stages uses."""
 
-    weights: float
-    fixed: float
-    """Host memory that cannot be spilled."""
-    states: float
-    """The most hidden states held at once."""
-    results: float
-    limit: float
+    @cached_property
+    def stages(self) -> dict[str, Stage]:
+        """Every stage that there is, with this job's settings."""
+        return build_stages(self.job.config)
+
+    @cached_property
+    def asked(self) -> list[Stage]:
+        return [self.stages[kind.name] for kind in asked_stages(self.job.config)]
+
+    @cached_property
+    def variant(self) -> str:
+        """Shared by the jobs that differ in their seed alone."""
+        job, source = self.job, self.job.source
+        images = source.training_description, source.test_description, len(source.subsets)
+        seed = job.config.seed if isinstance(source, Manifest) else None  # brings no new images, so is not pooled
+        described = _described(job.config)
+        settings = {name: described[name] for name in job.config.stage_settings}
+        prompt = job.checkpoint and job.prompt_description
+        return digest(TABLES_VERSION, job.model_description, prompt, images, seed, settings)
+
+    @cached_property
+    def id(self) -> str:
+        config = self.job.config
+        return (
+            f"{self.job.model_name}-{config.aspect.name}-{config.layout.name}-{digest(self.variant, config.seed)[:12]}"
+        )
+
+    def joined(self, others: Collection[str] = ()) -> "Plan":
+        """As part of a job whose other stages use its idle settings, if one is stored or has an id in `others`."""
+        for count in range(len(self.idle), 0, -1):
+            for chosen in combinations(self.idle.items(), count):
+                config = replace(self.job.config, stage_settings=self.job.config.stage_settings | dict(chosen))
+                plan = Plan(replace(self.job, config=config))
+                if plan.id in others or job_folder(self.job.store, plan.id).is_dir():
+                    return plan
+        return self
+
+    @cached_property
+    def asked_parts(self) -> list[tuple[Stage, Part]]:
+        """Some of these may not apply."""
+        return [(stage, part) for stage in self.asked for part in stage.parts(self.job)]
+
+    def parts(self, finished: Collection[str] = ()) -> list[tuple[Stage, Part]]:
+        """Those that apply, and those that join them or the `finished` ones."""
+        parts = [(stage, part) for stage, part in self.asked_parts if not part.why_not]
+        names = {*finished, *(part.name for _, part in parts)} if parts else set()
+        joining = [stage for stage in self.stages.values() if stage.joins(names)]
+        return parts + [(stage, part) for stage in joining for part in stage.parts(self.job)]
+
+    def unfinished(self) -> list[tuple[Stage, Part]]:
+        records = map(read_record, record_paths(job_folder(self.job.store, self.id)))
+        keys = {record["part"]: record["key"] for record in records if record}
+        return [(stage, part) for stage, part in self.parts(keys) if keys.get(part.name) != self.key(stage, part)]
+
+    def key(self, stage: Stage, part: Part) -> str:
+        """It changes with the stage's code and defaults too, which the job's id does not."""
+        return digest(stage, stage.settings, [own.key(self.job, 0).name for own in part.measurements])
 
     @property
-    def budget(self) -> float:
-        """Host memory left for states."""
-        return self.limit - self.fixed
+    def measurements(self) -> list[Measurement]:
+        return [measurement for _, part in self.parts() for measurement in part.measurements]
 
     @property
-    def memory(self) -> float:
-        return self.fixed + min(self.states, max(self.budget, 0))
+    def records(self) -> list[Path]:
+        return [record_path(self.job.store, self.id, part.name) for _, part in self.parts()]
 
-    @property
-    def disk(self) -> float:
-        return self.results + (self.states if self.states > self.budget else 0)
-
-
-def make_plan(job: Job, parts: Sequence[str], shapes: Adapter, *, on_gpu: bool, limit: float) -> Plan:
-    network, patches, tokens = shapes.network, shapes.patch_grid.size, shapes.token_grid.size
-    vision_width, width = shapes.vision_config.hidden_size, network.config.text_config.hidden_size
-    streams, readers = len(shapes.stream_layers()), job.readers(parts)
-    components = [reader.component for reader in readers]
-    language = any(name != "vision" for name in components)
-    vision_layer = patches * vision_width
-    language_layer = (tokens + TEXT_TOKENS) * width * language
-    per_image = max(vision_layer, language_layer) + streams * tokens * width * language
-    kept = streams * vision_layer * bool(job.conditions(parts))
-    test, train = job.source.test_images, job.train_images(readers)
-
-    traced = max((job.traced_per_subset(part) for part in parts if part in TRACES), default=0) * len(job.aspect.labels)
-    tracing = min(traced, test) * (1 + 3 * streams) * vision_layer  # one layer, the inputs, a copy and the twins'
-    test *= bool(components or kept)
-
-    probed_tokens = TEXT_TOKENS if job.config.prompt.probe_choices else QUESTION_TOKENS
-    positions = {"vision": patches, "lm_image": tokens, "lm_text": probed_tokens}
-    cells = sum((shapes.depth(name) + 1) * positions[name] for name in components)
-    text_probes = ("lm_text" in components) * positions["lm_text"] * width
-    probes = (
-        4 * (len(job.aspect.labels) + 2) * (shapes.depth("lm_text") + 1) * (text_probes + 2 * width) * 2
-    )  # located and shared
-    solver = 4 * max(5 * text_probes * min(train, width), 8 * max(vision_width, width * language) ** 2)
-
-    if any(reader.located and reader.component != "lm_text" for reader in readers):
-        rows = min(train * ROWS_PER_IMAGE[1], train * patches, max(ROWS, train * ROWS_PER_IMAGE[0]))
-        outputs = 4 * len(PENALTIES) * (len(job.aspect.labels) + 1)  # for each place and penalty
-        solver += 4 * rows * (3 * max(vision_width, width * language) + 4 * outputs)
-    solver += 4 * SHUFFLES * train * len(job.aspect.labels)
-    if any(reader.rung.recipe.needs_control for reader in readers):  # a copy of the held-out tenth, and salience
-        solver += train * (per_image * network.dtype.itemsize // 10 + 150 * patches)
-
-    # One layer's logits on a test set, or its scores. Both are float32 and copied a few times.
-    scoring = test * max(map(positions.__getitem__, components), default=0) * 8 * max(len(job.aspect.labels) + 1, 8)
-    bookkeeping = IMAGE_BYTES * (train + test * len(job.source.subsets)) + cells * test + scoring
-    weights = sum(weight.numel() for weight in network.parameters()) * network.dtype.itemsize
-    return Plan(
-        weights=weights,
-        fixed=LIBRARY_BYTES + bookkeeping + probes + (0 if on_gpu else weights + solver * bool(components)),
-        states=max(train * per_image, test * (per_image + kept), tracing) * network.dtype.itemsize,
-        results=probes + len(job.source.subsets) * (cells * (test + 20) + test * 2000),
-        limit=limit,
-    )
+    def settings(self) -> dict[str, Any]:
+        """The config as it is recorded: with the labels filled in, and None for what played no part."""
+        job, settings = self.job, asdict(self.job.config)
+        del settings["stage_settings"], settings["config_dir"]
+        settings |= {name: job.config.stage_settings.get(name, value) for name, value in vars(SharedSettings()).items()}
+        for name, stage in self.stages.items():
+            code = code_digest(type(stage))
+            if code and stage in self.asked:
+                settings[name] = stage.settings | {"code": code}
+            elif not code and stage.settings:
+                settings[name] = stage.settings
+        settings["aspect"]["labels"] = list(job.aspect.labels)
+        if job.checkpoint is None:
+            settings["model"] = dict.fromkeys(settings["model"]) | {"name": NO_MODEL}
+        if isinstance(job.source, Manifest):
+            settings["data"] |= {"per_class": None, "layouts": 1}
+            settings |= {group: dict.fromkeys(settings[group]) for group in ("diagram", "render")}
+        return settings
 
 
-def check_room(plan: Plan, spec: ModelSpec, results_dir: Path) -> None:
-    """Refuse a job that cannot fit in host memory, on disk or on the GPU, naming the setting to change."""
-    if plan.budget < 0:
-        raise UsageError(
-            f"the job needs at least {plan.fixed / GB:.1f} GB of memory and may use {plan.limit / GB:.1f} GB: raise "
-            "memory_gb (under SLURM, model.resources.mem_gb), or use a GPU, a smaller model or bfloat16 "
-            "(dtype, trace_dtype)"
-        )
-    free = shutil.disk_usage(next(path for path in (results_dir, *results_dir.parents) if path.exists())).free
-    if plan.disk > free:
-        raise UsageError(
-            f"the job needs {plan.disk / GB:.2f} GB of disk and {results_dir} has {free / GB:.2f} GB: "
-            "move results_dir, lower data.per_class, or raise memory_gb so that no layer is spilled"
-        )
-    if spec.device == "cpu":
-        return
-    devices: Sequence[int | str] = range(torch.cuda.device_count()) if spec.device_map else [spec.device]
-    total = sum(torch.cuda.mem_get_info(device)[1] for device in devices)
-    if plan.weights + GPU_WORKING_BYTES > total:
-        raise UsageError(
-            f"{spec.checkpoint.name} has {plan.weights / GB:.1f} GB of weights and the GPU memory is {total / GB:.1f} "
-            "GB: spread it over more GPUs with model.device_map=auto, or use a smaller checkpoint or bfloat16 "
-            "(dtype, trace_dtype)"
-        )
+def prepare(config: Config) -> Plan:
+    """Build a checked config's objects and find its checkpoint, with no model loaded."""
+    asked, given = asked_stages(config), config.stage_settings
+    used = {name for kind in asked for name in (kind.name, *kind.shared_names())}
+    now, usual = _described(config), _described(replace(config, stage_settings={}))
+    changed = {name: value for name, value in given.items() if now[name] != usual[name]}
+    config = replace(config, stage_settings={name: value for name, value in changed.items() if name in used})
+    return Plan(make_job(config), {name: value for name, value in changed.items() if name not in used})
+
+
+def make_job(config: Config) -> Job:
+    source = Drawn(config) if config.data.manifest is None else Manifest(config)
+    if not any(kind.needs_model for kind in asked_stages(config)):
+        return Job(config, source, None)
+    model = config.model
+    checkpoint = find_checkpoint(model.checkpoint, revision=model.revision, family=model.family)
+    config = replace(config, dtype=choose_dtype(config.dtype, config.device))
+    own_size = Job(replace(config, model=replace(model, image_size=None)), source, checkpoint)
+    if model.image_size is None or model.image_size == own_size.image_size:
+        return own_size
+    return Job(config, source, checkpoint)
+
+
+def _described(config: Config) -> dict[str, Any]:
+    """Each of the stages' settings as it takes effect, however it was spelt."""
+    own = {name: stage.settings for name, stage in build_stages(config).items()}
+    return dict(describe(own | shared_settings(config)))

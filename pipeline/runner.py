@@ -1,102 +1,102 @@
-"""One job's stages, in order. Whatever the store already holds is not computed again."""
+"""Making the unfinished parts of one job: its measurements, then its tables. What is stored is not made again."""
 
-import json
 from collections.abc import Sequence
 from dataclasses import asdict
 from datetime import UTC, datetime
 from importlib.metadata import version
-from io import BytesIO
 from time import monotonic
 from typing import Any
 
-import pandas as pd
-
-from ..data_gen import Dataset, Sample
-from ..reporting.results.frames import METHOD
-from .answer_tables import answer_tables, dose_tables
-from .artefacts import Artefacts
+from ..errors import UsageError
+from ..probing.stats.verdict import MIN_PER_CLASS, NOT_ENOUGH_DATA
+from ..reporting.results.tables import METHOD
 from .console import warn
-from .files import ResultsFolder
-from .job import Job, image_size
-from .keys import Keys
-from .knows_table import knows_tables
-from .parts import PART_CONDITIONS, PROBING_PARTS
-from .probe_tables import probe_tables
-from .records import save_part
-from .scoring import Scoring
-from .shortage import gives_verdicts, shortage_text
-from .trace_tables import knockout_tables, twins_tables
+from .plan import Plan
+from .scoring.scoring import AMPLE_TEST_IMAGES, Scoring
+from .sources import AUDIT_IMAGE_SIZE, Drawn
+from .stage import Part, Stage, Tables
+from .stages.audit import Audit
+from .store.records import IMAGES, save_part
 
 LIBRARIES = ("diagram-probe", "torch", "transformers", "numpy", "pycairo", "scikit-learn")
-EXAMPLES_PER_LAYOUT = 4
+
+_shortages: dict[str, str | None] = {}  # by audit, which a sweep's models share
 
 
-def run_job(job: Job, parts: Sequence[str]) -> None:
-    """Compute and store these parts of the job."""
-    start = monotonic()
-    _say_what_does_not_apply(job)
-    artefacts = Artefacts(ResultsFolder(job.config.results_dir), Keys(job))
-    facts: dict[str, Any] = {"image_size": image_size(job)}
-    scoring = Scoring(job, artefacts, facts["image_size"])
-    if gives_verdicts(job) and (shortage := shortage_text(scoring)):
+def run_job(plan: Plan, parts: Sequence[tuple[Stage, Part]]) -> None:
+    job, start = plan.job, monotonic()
+    for _, part in plan.asked_parts:
+        if part.why_not:
+            warn(f"{part.name} is N/A: {part.why_not}")
+    scoring = make_scoring(plan, job.image_size)
+    if _gives_verdicts(plan) and (shortage := _shortage(scoring)):
         warn(shortage)
-    if job.checkpoint:
-        from .computing import compute  # torch and transformers take seconds to import
+    facts: dict[str, Any] = {"image_size": job.image_size}
+    if wanted := [measurement for _, part in parts for measurement in part.measurements]:
+        from .measuring.schedule import measure  # torch and transformers take seconds to import
 
-        facts |= compute(job, parts, artefacts)
-
-    tables = {part: _tables(scoring, part) for part in parts}
-    shared = {"examples": _examples(scoring.tests), "diagrams": _diagrams(scoring.training, scoring.tests)}
-    record = {
-        "config": job.settings(),
+        facts |= measure(job, wanted)
+    made = [_checked(stage, part, part.tabulate(scoring)) for stage, part in parts]
+    facts |= {
+        "config": plan.settings(),
         "method": METHOD,
-        "variant": artefacts.keys.variant,
+        "variant": plan.variant,
         "revision": job.checkpoint and job.checkpoint.identity,
         "versions": {name: version(name) for name in LIBRARIES},
         "finished": datetime.now(UTC).isoformat(),
         "seconds": round(monotonic() - start, 1),
-        **facts,
     }
-    for part in parts:
-        own = {f"{part}.{name}": table for name, table in tables[part].items()}
-        save_part(artefacts.folder, artefacts.keys.job, part, own | shared, record)
+    for (stage, part), tables in zip(parts, made, strict=True):
+        declared = [asdict(table) for table in stage.tables if table.name in tables]
+        own = {"key": plan.key(stage, part), "lists": part.lists, "declared": declared}
+        save_part(job.store, plan.id, part.name, tables, own | facts)
 
 
-def _say_what_does_not_apply(job: Job) -> None:
-    for part in job.asked_parts:
-        if part not in job.parts and part != "pixels-lm_text":  # nobody expects that one
-            warn(f"{part} is N/A: {job.candidates(part)[0].why_not_applicable(job.source)}")
+def make_scoring(plan: Plan, image_size: int, *, keep: bool = True) -> Scoring:
+    """Without `keep`, nothing is written."""
+    audit = plan.stages[Audit.name]
+    assert isinstance(audit, Audit)
+    return Scoring(plan.job, image_size, audit.find if keep else audit.run)
 
 
-def _tables(scoring: Scoring, part: str) -> dict[str, pd.DataFrame]:
-    if part == "audit":
-        return {name: scoring.audit[name] for name in ("shortcuts", "audit")}
-    if part in PROBING_PARTS:
-        return probe_tables(scoring, part)
-    if part in PART_CONDITIONS:
-        return answer_tables(scoring, PART_CONDITIONS[part])
-    makers = {"dose": dose_tables, "knows": knows_tables, "twins": twins_tables, "knockout": knockout_tables}
-    return makers[part](scoring)
-
-
-def _describe(sample: Sample) -> dict[str, Any]:
-    diagram = sample.diagram and json.dumps(asdict(sample.diagram))
-    return {"label": sample.label, "diagram": diagram, "path": getattr(sample, "path", None)}
-
-
-def _examples(datasets: Sequence[Dataset]) -> pd.DataFrame:
-    rows = []
-    for subset, data in enumerate(datasets):
-        for image, sample in enumerate(data[:EXAMPLES_PER_LAYOUT]):
-            sample.image.save(png := BytesIO(), "PNG")
-            rows.append({"subset": subset, "image": image, "png": png.getvalue(), **_describe(sample)})
-    return pd.DataFrame(rows)
-
-
-def _diagrams(training: Dataset, datasets: Sequence[Dataset]) -> pd.DataFrame:
-    splits = [("train", 0, training), *(("test", subset, data) for subset, data in enumerate(datasets))]
-    return pd.DataFrame(
-        {"split": split, "subset": subset, "image": image, **_describe(sample)}
-        for split, subset, data in splits
-        for image, sample in enumerate(data)
+def why_no_verdict(plan: Plan) -> str | None:
+    """Whether a job has too few images for one, worked out for a dry run."""
+    job, source, audit = plan.job, plan.job.source, plan.stages[Audit.name]
+    is_ample = (
+        len(source.subsets) * source.test_images >= AMPLE_TEST_IMAGES and job.config.data.per_class >= MIN_PER_CLASS
     )
+    if not _gives_verdicts(plan) or (isinstance(source, Drawn) and is_ample):  # known without drawing anything
+        return None
+    assert isinstance(audit, Audit)
+    if (name := audit.result_key(job).name) not in _shortages:
+        _shortages[name] = _shortage(make_scoring(plan, AUDIT_IMAGE_SIZE, keep=False))
+    return _shortages[name]
+
+
+def _gives_verdicts(plan: Plan) -> bool:
+    return any(stage.gives_verdicts for stage in plan.asked)
+
+
+def _shortage(scoring: Scoring) -> str | None:
+    if (reason := scoring.counts.shortage or scoring.sizes.shortage) is None:
+        return None
+    cure = "Raise data.per_class" if isinstance(scoring.job.source, Drawn) else "Add images"
+    return f"{NOT_ENOUGH_DATA} for a verdict: {reason}. {cure}"
+
+
+def _checked(stage: Stage, part: Part, made: Tables) -> Tables:
+    """What is not declared would be stored and never shown, and rows with the same keys would be pooled as seeds."""
+    if part.name == IMAGES:
+        return made
+    declared = {table.name: table for table in stage.tables}
+    if not isinstance(made, dict) or set(made) - set(declared):
+        raise UsageError(f"stage {stage.name}: `tabulate` must return a dict of frames with keys among {[*declared]}")
+    for name, frame in made.items():
+        table = declared[name]
+        if unknown := [column for column in frame if column not in table.columns]:
+            raise UsageError(f"stage {stage.name}: table {name} does not declare the columns {unknown}")
+        if table.score and frame.reindex(columns=list(table.keys)).assign(_=0).duplicated().any():
+            raise UsageError(
+                f"stage {stage.name}: the keys of table {name}, {[*table.keys]}, do not tell its rows apart"
+            )
+    return made

@@ -8,11 +8,11 @@ from typing import Any
 import numpy as np
 
 from .. import data_gen
-from ..data_gen import Aspect, Dataset, Layout, Question, Stimulus, evaluation_set, train_set
-from ..data_gen.decoys import Decoys
-from .config import build_aspect, build_layout
-from .schema import Config
-from .user_code import user_code
+from ..data_gen import Aspect, Dataset, Layout, Question, evaluation_set, train_set
+from ..probing.annotations import classes_of
+from .config.building import build_aspect, build_layout
+from .config.schema import Config
+from .store.keys import code_digest
 
 AUDIT_IMAGE_SIZE = 128
 
@@ -22,6 +22,8 @@ class Source(ABC):
     subsets: range
     """The test sets: one for each layout."""
     train_images: int
+    labelled_images: int
+    """Of the training images, those that are not ⊥."""
     test_images: int
     """In each test set."""
     by_region: bool
@@ -33,9 +35,9 @@ class Source(ABC):
     names_target: bool
     """Whether the question names that place among others like it, so that a probe has to find it."""
     why_no_targets: str | None
-    sampling: list[Any]
+    training_description: dict[str, Any]
     """All that decides the training images, less the seed."""
-    testing: list[Any]
+    test_description: dict[str, Any]
     """What else decides the test images."""
 
     @abstractmethod
@@ -49,14 +51,12 @@ class Source(ABC):
         """The training and test sets, with more diagrams if they are smaller than this and more can be drawn."""
         return self.train_set(AUDIT_IMAGE_SIZE), [self.evaluation_set(s, AUDIT_IMAGE_SIZE) for s in self.subsets]
 
-    def classes(self, data: Dataset) -> np.ndarray:
-        """Each sample's label as an index. ⊥ comes after the real labels."""
-        index = {label: number for number, label in enumerate([*self.question.labels, None])}
-        return np.array([index[sample.label] for sample in data])
-
-    def decoys(self, data: Dataset) -> Decoys | None:
-        """Those of labelled samples, if there are any and their labels can be read."""
-        return None
+    @property
+    def why_no_decoys(self) -> str | None:
+        if not self.names_target:
+            return "the question names no node, so there is no decoy"
+        assert isinstance(self.question, Aspect)
+        return None if self.question.reads_labels else "the aspect has no `label_of`, so its decoys have no labels"
 
     def groups(self, data: Dataset) -> np.ndarray:
         """For each image of a test set, a number that it shares with those that are not independent of it."""
@@ -64,7 +64,7 @@ class Source(ABC):
 
     def units(self, data: Dataset) -> np.ndarray:
         """As `groups`, but a group has a number for each of its classes."""
-        cells = np.stack([self.groups(data), self.classes(data)], axis=1)
+        cells = np.stack([self.groups(data), classes_of(self.question, data)], axis=1)
         return np.asarray(np.unique(cells, axis=0, return_inverse=True)[1])
 
 
@@ -76,17 +76,14 @@ class Drawn(Source):
         self.layout: Layout = build_layout(config)
         self._per_class, self._seed = config.data.per_class, config.seed
         self.subsets = range(config.data.layouts)
-        self.test_images = self._per_class * len(aspect.labels)
+        self.labelled_images = self.test_images = self._per_class * len(aspect.labels)
         self.train_images = 2 * self.test_images
         self.by_region, self.probes_choose_targets = not self.layout.is_fixed, self.layout.is_fixed
         self.has_target = self.names_target = aspect.has_target
         aimless = self.by_region and not aspect.has_target
         self.why_no_targets = "a global aspect has no target region in a random layout" if aimless else None
-        sampler = [config.aspect._target_, user_code(type(aspect)), aspect.name, aspect.labels, config.aspect.options]
-        if aspect.stimulus != Stimulus():
-            sampler.append(asdict(aspect.stimulus))
-        self.sampling = [data_gen.VERSION, sampler, self._per_class]
-        self.testing = [asdict(config.layout), user_code(type(self.layout))]
+        self.training_description = {"version": data_gen.VERSION, "per_class": self._per_class, **_sampler(aspect)}
+        self.test_description = _about(self.layout)
 
     def train_set(self, size: int, per_class: int = 0) -> Dataset:
         return train_set(self.question, per_class=max(self._per_class, per_class), seed=self._seed, size=size)
@@ -95,14 +92,24 @@ class Drawn(Source):
         per_class = max(self._per_class, per_class)
         return evaluation_set(self.question, self.layout, subset, per_class=per_class, seed=self._seed, size=size)
 
-    def decoys(self, data: Dataset) -> Decoys | None:
-        return Decoys(self.question, data) if self.names_target and self.question.reads_labels else None
-
     def audit_sets(self, min_train: int, min_test: int) -> tuple[Dataset, list[Dataset]]:
         classes = len(self.question.labels)
         per_layout = ceil(min_test / classes / len(self.subsets))
         tests = [self.evaluation_set(subset, AUDIT_IMAGE_SIZE, per_layout) for subset in self.subsets]
         return self.train_set(AUDIT_IMAGE_SIZE, ceil(min_train / classes)), tests
+
+
+def _about(built: Aspect | Layout) -> dict[str, Any]:
+    kind = type(built)
+    return {"class": kind.__name__, "code": code_digest(kind), "name": built.name, "options": dict(built.options)}
+
+
+def _sampler(aspect: Aspect) -> dict[str, Any]:
+    """What the settings come to, so that a default is the same whether or not it is spelt out."""
+    stimulus = asdict(aspect.stimulus) | {"palette": list(aspect.stimulus.colors.items())}
+    if not code_digest(type(aspect)):  # a user's aspect may take `edges=null` to mean another number
+        stimulus["edges"] = aspect.edges
+    return {"aspect": _about(aspect), "labels": aspect.labels, "stimulus": stimulus}
 
 
 class Manifest(Source):
@@ -117,7 +124,8 @@ class Manifest(Source):
         self.by_region, self.probes_choose_targets = images.has_boxes, False
         self.has_target, self.names_target = images.has_boxes, False
         self.why_no_targets = None if images.has_boxes else "the manifest gives no target boxes"
-        self.sampling, self.testing = [data_gen.VERSION, images.digest], []
+        self.labelled_images = self.train_images
+        self.training_description, self.test_description = {"version": data_gen.VERSION, "images": images.digest}, {}
 
     def train_set(self, size: int) -> Dataset:
         return self._images.dataset("train", size)

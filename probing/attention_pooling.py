@@ -13,6 +13,7 @@ from ..errors import require_integers
 from ..transfer import send
 from .linear import balanced_accuracy
 from .probe import Examples
+from .recipes import Recipe
 from .solvers.minibatch import (
     Projections,
     Whitened,
@@ -129,3 +130,18 @@ def _fit(states: Whitened, sampler: _PositionSampler | None, *, heads: int, step
     query, readout = states.on_states(weight)[0].split([heads, heads * classes])
     parts = stored(query, readout.unflatten(0, (heads, classes)), bias[0], states.mean[0, 0])
     return float(best), AttentionProbe(*parts)
+
+
+@dataclass(frozen=True)
+class AttentionRecipe(Recipe):
+    heads: int
+    scores_positions, needs_control = False, True
+
+    def __post_init__(self) -> None:
+        require_integers(heads=self.heads)
+
+    def fit(self, x: Tensor, y: Tensor, *, per_position: bool, seed: int, device: str) -> AttentionProbe:
+        return fit_attention(x, y, heads=self.heads, seed=seed, device=device)
+
+    def restore(self, tensors: dict[str, Tensor]) -> AttentionProbe:
+        return AttentionProbe(**tensors)

@@ -12,7 +12,10 @@ import torch
 from jaxtyping import Bool, Float, Int
 from torch import Tensor
 
+from ..data_gen.decoys import decoys_of
+from ..data_gen.training_places import interest, sides, target_places
 from ..transfer import send
+from .annotations import Annotations
 from .decisions import CLEAR_Z, label_rule, threshold
 from .probe import Probe
 from .solvers.ridge import Ridge
@@ -28,7 +31,7 @@ CLEARLY_BETTER = 1.25  # as a ratio of z-scores
 
 
 @dataclass(frozen=True)
-class Annotations:
+class Targets:
     """What is known of the labelled training images."""
 
     classes: Classes
@@ -39,6 +42,19 @@ class Annotations:
     """How likely each position is to be drawn for training. It must not tell the target from its decoys."""
     sides: Int[np.ndarray, "images positions"] | None = None
     """For a target with several nodes, which of them each position is nearest to."""
+
+
+def targets_of(known: Annotations) -> Targets:
+    decoys = decoys_of(known.question, known.data)
+    targets = Targets(known.classes, decoys.classes if decoys else None)
+    if known.grid is None or not known.has_target:
+        return targets
+    return replace(
+        targets,
+        places=np.stack([target_places(sample, *known.grid) for sample in known.data], axis=1),
+        interest=np.array([interest(sample, *known.grid) for sample in known.data]),
+        sides=np.array([sides(sample, *known.grid) for sample in known.data]),
+    )
 
 
 @dataclass(frozen=True)
@@ -54,7 +70,7 @@ class CheckedProbe(Probe):
 @torch.no_grad()
 def fit_located(
     x: Float[Tensor, "images positions width"],
-    known: Annotations,
+    known: Targets,
     *,
     l2: float | None = None,
     per_position: bool = False,
@@ -101,7 +117,7 @@ class _Head:
     label_weight: Float[np.ndarray, "classes width"]
     l2: float
 
-    def specificity(self, known: Annotations) -> float:
+    def specificity(self, known: Targets) -> float:
         """A z-score. Each row answers alone, and counts by how much it seems to be on the target.
 
         A row on A may know A's edges, and one on B may know B's. Only together would they single out the edge AB, so
@@ -134,7 +150,7 @@ def _fit(
     x: Float[Tensor, "images rows width"],
     masks: Float[Tensor, "places images rows"],
     labellings: Float[Tensor, "labellings classes images"],
-    known: Annotations,
+    known: Targets,
     l2: float | None,
 ) -> CheckedProbe:
     ridge, penalties = Ridge(x), PENALTIES if l2 is None else (l2,)

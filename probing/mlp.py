@@ -12,6 +12,7 @@ from ..errors import UsageError, require_integers
 from ..transfer import send
 from .linear import balanced_accuracy, search_penalty
 from .probe import Examples
+from .recipes import Recipe
 from .solvers.logistic import LogisticObjective
 from .solvers.minibatch import (
     Projections,
@@ -119,3 +120,18 @@ def _or_linear(probe: MlpProbe, scores: Tensor, objective: LogisticObjective, he
     probe.weight[wins, hidden:], probe.bias[wins, hidden:] = linear.weight[wins], linear.bias[wins]
     probe.mean[wins], probe.readout[wins] = linear.mean[wins], 0
     return probe
+
+
+@dataclass(frozen=True)
+class MlpRecipe(Recipe):
+    hidden: int
+    needs_control = True
+
+    def __post_init__(self) -> None:
+        require_integers(hidden=self.hidden)
+
+    def fit(self, x: Tensor, y: Tensor, *, per_position: bool, seed: int, device: str) -> MlpProbe:
+        return fit_mlp(x, y, hidden=self.hidden, per_position=per_position, seed=seed, device=device)
+
+    def restore(self, tensors: dict[str, Tensor]) -> MlpProbe:
+        return MlpProbe(**tensors)

@@ -4,14 +4,21 @@ from collections.abc import Sequence
 from dataclasses import dataclass
 from typing import Any
 
+import numpy as np
 import torch
 from jaxtyping import Bool, Float
 from torch import Tensor
 from torch.nn.functional import pad
 
+from ..data_gen.aspects.aspect import Aspect
+from ..data_gen.aspects.question import Question
+from ..data_gen.dataset import DrawnSample
+from ..data_gen.places import probe_places
 from ..errors import UsageError
+from .annotations import Annotations
 from .linear import fit_probe
 from .probe import Probe, image_chunks
+from .recipes import Recipe
 from .solvers.minibatch import checked_states
 
 
@@ -95,3 +102,32 @@ def _pool(x: Tensor, places: Sequence[Any], device: str | None) -> Sequence[Floa
 
 def _padded(values: Float[Tensor, "... slots width"], slots: int) -> Tensor:
     return pad(values, (0, 0, 0, slots - values.shape[-2]))
+
+
+@dataclass(frozen=True)
+class PooledRecipe(Recipe):
+    scores_positions, needs_control, is_told_places = False, True, True
+    learns_absent = False  # ⊥ diagrams lack the places
+
+    def why_not(self, question: Question) -> str | None:
+        if isinstance(question, Aspect) and len(question.target_nodes) in (1, 2):
+            return None
+        return "the question names no one node or pair of nodes to pool at"
+
+    def places(self, known: Annotations) -> list[str]:
+        return list(known.once(_place_masks))
+
+    def train(self, states: Tensor, known: Annotations, *, seed: int, device: str) -> PooledProbe:
+        return fit_pooled(states, known.classes, list(known.once(_place_masks).values()), seed=seed, device=device)
+
+    def predict(self, probe: PooledProbe, states: Tensor, known: Annotations) -> Tensor:
+        return probe.logits(states, list(known.once(_place_masks).values()))
+
+    def restore(self, tensors: dict[str, Tensor]) -> PooledProbe:
+        return PooledProbe(**tensors)
+
+
+def _place_masks(known: Annotations) -> dict[str, np.ndarray]:
+    assert known.grid
+    found = [probe_places(sample, *known.grid) for sample in known.data if isinstance(sample, DrawnSample)]
+    return {place: np.array([masks[place] for masks in found]) for place in found[0]}

@@ -4,15 +4,21 @@ from dataclasses import dataclass
 from functools import partial
 from typing import Any
 
+import numpy as np
 import torch
 from jaxtyping import Bool, Float, Int
 from torch import Tensor
 
+from ..data_gen import places
+from ..data_gen.aspects.aspect import Aspect
+from ..data_gen.aspects.question import Question
 from ..errors import UsageError, require_integers
 from ..transfer import send
+from .annotations import Annotations
 from .linear import balanced_accuracy
 from .pooled import checked_masks, mean_states
 from .probe import Examples
+from .recipes import Recipe
 from .solvers.minibatch import (
     Projections,
     Whitened,
@@ -155,3 +161,46 @@ def _checked_links(links: Any, nodes: Tensor) -> Int[Tensor, "images nodes nodes
             f"at ({row}, {column}) and {int(checked[image, column, row])} at ({column}, {row})"
         )
     return checked
+
+
+@dataclass(frozen=True)
+class StructuralRecipe(Recipe):
+    """Learns from every pair of nodes, whatever their letters, and is then asked about the target pair."""
+
+    scores_positions, needs_control, is_told_places = False, True, True
+
+    def why_not(self, question: Question) -> str | None:
+        if isinstance(question, Aspect) and question.link_labels:
+            return None
+        return "the label is not a matter of how two nodes are joined"
+
+    def places(self, known: Annotations) -> list[str]:
+        return ["both nodes"]
+
+    def train(self, states: Tensor, known: Annotations, *, seed: int, device: str) -> StructuralProbe:
+        nodes, joined = known.once(_graphs)
+        return fit_structural(states, nodes, joined[known.order(len(states))], seed=seed, device=device)
+
+    def predict(self, probe: StructuralProbe, states: Tensor, known: Annotations) -> Tensor:
+        aspect, diagrams = known.question, [sample.diagram for sample in known.data if sample.diagram]
+        assert isinstance(aspect, Aspect) and aspect.link_labels
+        first, second = ([diagram.find(name) for diagram in diagrams] for name in aspect.target_nodes)
+        by_link = probe.logits(states, known.once(_graphs)[0])[range(len(states)), first, second].cpu().softmax(-1)
+        means = torch.tensor([[label == link for label in [*aspect.labels, None]] for link in aspect.link_labels])
+        return (by_link @ means.float())[:, None]
+
+    def restore(self, tensors: dict[str, Tensor]) -> StructuralProbe:
+        return StructuralProbe(**tensors)
+
+
+def _graphs(known: Annotations) -> tuple[np.ndarray, np.ndarray]:
+    """The `nodes` and `links` of `fit_structural`."""
+    assert known.grid
+    (rows, cols), diagrams = known.grid, [sample.diagram for sample in known.data if sample.diagram]
+    most = max(len(diagram.nodes) for diagram in diagrams)
+    nodes, joined = np.zeros((len(diagrams), most, rows * cols), bool), np.zeros((len(diagrams), most, most), np.int64)
+    for image, diagram in enumerate(diagrams):
+        count = len(diagram.nodes)
+        nodes[image, :count] = places.node_masks(diagram, rows, cols)
+        joined[image, :count, :count] = places.links(diagram)
+    return nodes, joined

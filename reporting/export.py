@@ -9,13 +9,13 @@ from .chapters.contents import all_chapters, export_only
 from .draw.saving import print_files
 from .exhibits import Plot, ShownTable
 from .outputs.latex import latex_table
-from .results.frames import Results
+from .results.frames import Frames
 from .results.groups import split_groups
 
 _FORMULA = re.compile(r"\s*[=+\-@]|[\t\r]")
 
 
-def exported_files(results: Results) -> Iterator[tuple[str, bytes]]:
+def exported_files(results: Frames) -> Iterator[tuple[str, bytes]]:
     """Relative paths with their contents: `figures/NAME.pdf` and `.png`, and `tables/NAME.csv` and `.tex`."""
     groups = split_groups(results)
     shown = [exhibit for chapter in all_chapters(results, groups) for exhibit in chapter.exhibits]

@@ -128,6 +128,10 @@ def aspect_name(aspect: str) -> str:
     return ASPECTS.get(aspect) or printable(aspect)
 
 
+def baseline_name(baseline: str) -> str:
+    return BASELINES.get(baseline) or printable(baseline)
+
+
 def condition_name(condition: str) -> str:
     """What the report calls a condition of `vqa`."""
     return ANSWER_CONDITIONS.get(condition, condition)

@@ -44,8 +44,6 @@ def small_job(tiny):
             "wandb.mode=disabled",
             *extra,
         ]
-        if not any(setting.startswith(("probe=", "probe._target_=")) for setting in extra):
-            settings.append("probe._target_=eager_recipe.EagerRecipe")
         return list({setting.partition("=")[0]: setting for setting in settings}.values())
 
     return overrides

@@ -14,7 +14,7 @@ class EagerRecipe(LinearRecipe):
         return probe
 
 
-class GatedRecipe(EagerRecipe):
+class GatedRecipe(LinearRecipe):
     """Waits before the text probes while the file that GATE names exists."""
 
     def fit(self, *args, **options):

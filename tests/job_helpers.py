@@ -4,13 +4,11 @@ import sys
 
 import pandas as pd
 
-from diagram_probe.pipeline.artefacts import Artefacts
-from diagram_probe.pipeline.config import compose
-from diagram_probe.pipeline.files import ResultsFolder
-from diagram_probe.pipeline.job import prepare
-from diagram_probe.pipeline.keys import Keys
-from diagram_probe.pipeline.scoring import Scoring
+from diagram_probe.pipeline.launching.composing import compose
+from diagram_probe.pipeline.plan import prepare
+from diagram_probe.pipeline.runner import make_scoring
 
+EAGER = "probe._target_=eager_recipe.EagerRecipe"
 FRAMES = ("layers", "positions", "vqa", "answers")
 
 
@@ -20,10 +18,13 @@ def assert_same_tables(found, expected, but=()):
         pd.testing.assert_frame_equal(*frames, check_exact=True)
 
 
+def plan_of(settings):
+    return prepare(compose(settings))
+
+
 def scoring_of(settings):
     """For making tables from artefacts that a test has written."""
-    job = prepare(compose(settings))
-    return Scoring(job, Artefacts(ResultsFolder(job.config.results_dir), Keys(job)), 64)
+    return make_scoring(plan_of(settings), 64)
 
 
 def launch(*arguments, cwd):

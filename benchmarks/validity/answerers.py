@@ -4,14 +4,13 @@ from collections.abc import Callable
 from dataclasses import dataclass
 
 import numpy as np
-import pandas as pd
 
 from diagram_probe.data_gen.places import node_masks
 from diagram_probe.models.adapter import Grid
-from diagram_probe.pipeline.artefacts import Predictions, stored
-from diagram_probe.pipeline.grading import Graded
-from diagram_probe.pipeline.patches import Patches
-from diagram_probe.pipeline.use_verdict import use_verdict
+from diagram_probe.pipeline.measuring.answers import choosing_series, patch_chooser
+from diagram_probe.pipeline.scoring.answers import Graded
+from diagram_probe.pipeline.stages.intervene import TargetPatched, other_question, use_verdict
+from diagram_probe.pipeline.store.artefacts import Artefact
 from diagram_probe.probing.answers.scores import rotations
 from diagram_probe.probing.codes import ABSENT_BIT
 
@@ -54,22 +53,22 @@ class Examination:
         self._trial, job, scoring = trial, trial.job, trial.scoring
         self._visible: dict[tuple[str, int], np.ndarray] = {}
         for subset, data in enumerate(scoring.tests):
-            silent = Predictions(np.full((1, len(data), GRID.size), ABSENT_BIT, np.uint8), cols=GRID.cols)
-            scoring.artefacts.save_predictions(stored(job.target_reader), subset, silent)
-            patches = Patches(job, scoring.artefacts, subset, data, GRID, [0])
-            nodes = np.array([node_masks(stored(sample.diagram), GRID.rows, GRID.cols) for sample in data])
-            targets = patches.targets("patched")
-            for condition in ("patched", "decoy"):
-                hidden = patches.replaced(condition, targets)[0]
+            silent = np.full((len(data), GRID.size), ABSENT_BIT, np.uint8)
+            patches = patch_chooser(job, subset, data, (GRID.rows, GRID.cols), streams=1)
+            nodes = np.array([node_masks(sample.diagram, GRID.rows, GRID.cols) for sample in data if sample.diagram])
+            for condition, control in (("patched", None), ("decoy", "decoy")):
+                answers = TargetPatched(choosing_series(job, trial.recipe), control)
+                hidden = answers.replaced(patches, answers.targets(patches, [silent], job), job)[0]
                 self._visible[condition, subset] = (nodes & ~hidden[:, None]).sum(2) / nodes.sum(2)
 
     def verdict(self, answerer: Answerer) -> str:
         job, scoring = self._trial.job, self._trial.scoring
         rng = np.random.default_rng([job.config.seed, *answerer.name.encode()])
+        raw: dict[str, list[Artefact]] = {condition: [] for condition in CONDITIONS}
         for subset, facts in enumerate(self._trial.facts[1:]):
             turns = rotations(scoring.classes[subset], scoring.labels, subset=subset)
             others = np.array(
-                [ord(job.other_question(turn, subset)[0][-2]) - ord("A") for turn in range(scoring.labels)]
+                [ord(other_question(job, turn, subset)[0][-2]) - ord("A") for turn in range(scoring.labels)]
             )
             noise = rng.normal(size=facts.label.shape)
             for condition in CONDITIONS:
@@ -79,6 +78,5 @@ class Examination:
                 logits = noise + 0.3 * rng.normal(size=noise.shape)
                 logits += np.einsum("in,inc->ic", answerer.attention(facts, named) * visible, facts.colors)
                 texts = np.array(job.aspect.labels)[logits.argmax(1)]
-                answers = {"text": texts, "log_probs": list(logits - 10), "rotation": turns, "patched_ratio": np.nan}
-                scoring.artefacts.save_answers(condition, subset, pd.DataFrame(answers))
-        return str(use_verdict(scoring, {name: Graded(scoring, name) for name in CONDITIONS})["verdict"])
+                raw[condition].append(Artefact({"log_probs": logits - 10, "rotation": turns}, {"text": texts.tolist()}))
+        return str(use_verdict(scoring, {name: Graded(scoring, name, own) for name, own in raw.items()})["verdict"])

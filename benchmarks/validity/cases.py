@@ -47,6 +47,14 @@ def _faint_nodes(facts: Facts, rng: np.random.Generator) -> list[np.ndarray]:
     return [facts.at_nodes(facts.colors * (0.15 + 0.3 * facts.places.real[..., None]), facts.letters)]
 
 
+def _with_outliers(facts: Facts, rng: np.random.Generator) -> list[np.ndarray]:
+    """Large models give a few blank patches a huge norm."""
+    [faint] = _faint_nodes(facts, rng)
+    outliers = np.zeros((len(facts), SIDE**2, 8))
+    outliers[np.arange(len(facts)), rng.integers(SIDE**2, size=len(facts))] = rng.normal(0, 200, (len(facts), 8))
+    return [faint, outliers]
+
+
 def _unnamed_nodes(facts: Facts, rng: np.random.Generator) -> list[np.ndarray]:
     return [facts.at_nodes(facts.colors, facts.shapes), facts.everywhere(facts.letters.sum(1))]
 
@@ -94,6 +102,7 @@ def _count(facts: Facts) -> np.ndarray:
 CASES = [
     Case("node_color", "Each node's colour and letter on its patches", _named_nodes, True, "vision"),
     Case("node_color", "The same, faint, and fainter to the left", _faint_nodes, True, "vision"),
+    Case("node_color", "The same, with one patch of each image at 300 times the norm", _with_outliers, True, "vision"),
     Case("node_color", "A's colour in the background alone", lambda f, _: [f.in_background(f.label)], True, "vision"),
     Case("node_color", "Colours on their nodes, and letters everywhere", _unnamed_nodes, False, "vision"),
     Case("node_color", "Colours and letters on their nodes, shuffled labels", _named_nodes, False, "vision", True),

@@ -42,7 +42,7 @@ def one_seed(aspect: str, seed: int, overrides: Sequence[str] = ()) -> list[dict
             found = DECODABLE in scores["verdicts"]
             row = {"where": WHERE[case.component], "case": case.name, "is_signal": case.is_signal, "found": found}
             rows.append(scores | row | {"confounded": not found and CONFOUNDED in scores["verdicts"]})
-        if aspect == ASPECT and trial.job.target_reader:
+        if aspect == ASPECT and trial.job.source.probes_choose_targets:
             examination = Examination(trial)
             for answerer in ANSWERERS:
                 row = {"where": "answers", "case": answerer.name, "is_signal": answerer.is_signal}

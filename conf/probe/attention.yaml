@@ -1,4 +1,4 @@
 # Learnt queries pool all patches.
-_target_: diagram_probe.probing.recipes.AttentionRecipe
+_target_: diagram_probe.probing.attention_pooling.AttentionRecipe
 name: attention
 heads: 8

@@ -1,4 +1,4 @@
 # One hidden layer, on a single position.
-_target_: diagram_probe.probing.recipes.MlpRecipe
+_target_: diagram_probe.probing.mlp.MlpRecipe
 name: mlp
 hidden: 64

@@ -15,7 +15,7 @@ SMALLEST_STEP = 1e-6
 
 
 @dataclass(frozen=True)
-class Evaluation:
+class Slope:
     value: Float[Tensor, " problems"]
     gradient: Point
     precondition: Callable[[Point], Point]
@@ -26,7 +26,7 @@ def _dot(a: Point, b: Point) -> Tensor:
     return (a * b).sum((1, 2), keepdim=True)
 
 
-def minimise(evaluate: Callable[[Point], Evaluation], start: Point, tolerance: float, active: Tensor) -> Point:
+def minimise(evaluate: Callable[[Point], Slope], start: Point, tolerance: float, active: Tensor) -> Point:
     """Move each `active` problem until a further step promises less than `tolerance` of its value.
 
     Each problem keeps its own step length, so one evaluation serves them all.

@@ -12,7 +12,7 @@ from torch import Tensor
 from torch.nn.functional import pad
 
 from ..probe import Examples, Probe
-from .lbfgs import Evaluation, Point
+from .lbfgs import Point, Slope
 
 COVARIANCE_ROWS_PER_FEATURE = 24
 MAX_PROJECTED_VALUES = 2**27
@@ -73,7 +73,7 @@ class LogisticObjective:
         kind = _HalfKernel if self.half_precision else _Kernel
         return kind(self, point[..., :-1] @ self.basis.mT, point[..., -1:])
 
-    def evaluate(self, point: Point, l2: Float[Tensor, " probes"], training: Bool[Tensor, " images"]) -> Evaluation:
+    def evaluate(self, point: Point, l2: Float[Tensor, " probes"], training: Bool[Tensor, " images"]) -> Slope:
         """One pass over the states."""
         kernel = self._kernel(point)
         probes, classes, _ = point.shape
@@ -99,7 +99,7 @@ class LogisticObjective:
         curvatures, axes = torch.linalg.eigh(co_occurrence.sum(2).diag_embed() - co_occurrence)
         curvatures[:, 0] = curvatures[:, -1]  # the flat axis, which shifts all logits alike
         diagonal = curvatures.clamp_min(1e-6)[..., None] * self.variances + penalty
-        return Evaluation(
+        return Slope(
             value=value,
             gradient=torch.cat([kernel.on_axes(gradient), bias_gradient], 2) + penalty * point,
             precondition=lambda vector: axes @ (axes.mT @ vector / diagonal),

@@ -10,9 +10,9 @@ from ..draw import marks
 from ..draw.sheet import Sheet, row_names
 from ..draw.tables import Cell
 from ..exhibits import Link
-from ..results.frames import COLUMNS
 from ..results.groups import Group, all_rows, by_model, gather, named_rows
-from ..text import ANSWER_CONDITIONS, MISSING, NOT_APPLICABLE, aspect_name, estimate, percent
+from ..results.scores import Scores
+from ..text import ANSWER_CONDITIONS, MISSING, NOT_APPLICABLE, aspect_name, estimate, percent, score_columns
 from .captions import seeds_suffix
 from .published import published_for, published_scores
 
@@ -97,7 +97,7 @@ def draw_dot_plots(groups: Sequence[Group], draw: Callable[[Axes, Rows], None], 
     return sheet.finish()
 
 
-def condition_scores(rows: Rows, condition: str) -> pd.DataFrame:
-    """Each group's scores in a condition, missing where it has none."""
+def condition_scores(rows: Rows, condition: str, name: str) -> Scores:
+    """Each group's score in a condition, in percent, and missing where it has none."""
     found = [group.conditions.get(condition, {}) if group else {} for group in rows]
-    return pd.DataFrame(found, index=range(len(found))).reindex(columns=list(COLUMNS["vqa"]))
+    return Scores.percent(pd.DataFrame(found, index=range(len(found))).reindex(columns=score_columns(name)), name)

@@ -14,7 +14,6 @@ from ..draw.panels import GREY
 from ..draw.tables import Cells, tabulate
 from ..exhibits import Plot, ShownTable, exhibit_name
 from ..results.groups import Group, aspect_order, by_setup, gather, job_ids
-from ..results.scores import Scores
 from ..text import MISSING, aspect_name, percent
 from .answer_rows import (
     Rows,
@@ -107,15 +106,11 @@ def accuracy_figure(groups: Sequence[Group]) -> Iterator[Plot]:
 
 
 def _draw_accuracy(axes: Axes, rows: Rows) -> None:
-    y, clean, blank = (
-        np.arange(len(rows), dtype=float),
-        condition_scores(rows, "clean"),
-        condition_scores(rows, "blank"),
-    )
-    marks.draw_dots(axes, y - 0.18, Scores.percent(clean, "accuracy"), Mark("Parsed", *marks.LOOKS[0]))
-    marks.draw_dots(axes, y + 0.18, Scores.percent(clean, "calibrated"), Mark("Calibrated", *marks.LOOKS[1]))
-    if blank["accuracy"].notna().any():
-        marks.draw_dots(axes, y, Scores.percent(blank, "accuracy"), Mark("Blank image, parsed", GREY, "x"))
+    y, blank = np.arange(len(rows), dtype=float), condition_scores(rows, "blank", "accuracy")
+    marks.draw_dots(axes, y - 0.18, condition_scores(rows, "clean", "accuracy"), Mark("Parsed", *marks.LOOKS[0]))
+    marks.draw_dots(axes, y + 0.18, condition_scores(rows, "clean", "calibrated"), Mark("Calibrated", *marks.LOOKS[1]))
+    if not np.isnan(blank.value).all():
+        marks.draw_dots(axes, y, blank, Mark("Blank image, parsed", GREY, "x"))
     published = np.array([_published_accuracy(group) if group else np.nan for group in rows])
     if not np.isnan(published).all():
         look: dict[str, Any] = {"color": "black", "mfc": "none", "markersize": 4, "markeredgewidth": 0.6, "zorder": 4}

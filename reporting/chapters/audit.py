@@ -13,10 +13,11 @@ from ..draw.panels import GREY
 from ..draw.sheet import TICK, Sheet, row_names, text_width
 from ..draw.tables import Cells, as_rows, tabulate
 from ..exhibits import Chapter, Exhibit, Plot, ShownTable, pages
-from ..results.frames import COLUMNS, Results
+from ..results.frames import Frames
 from ..results.groups import aspect_order, dotted, natural_order
 from ..results.scores import Scores, floats, in_order, percents, whole_numbers
 from ..results.settings import differing_settings, is_under, setting_texts, spelt, unusual_settings
+from ..results.tables import own_columns
 from ..text import MISSING, aspect_name
 
 _TESTS = {"across layouts": "Across layouts", "within a layout": "Within a layout", "absent": "Absent against present"}
@@ -26,11 +27,11 @@ _SERIES = {False: Mark("No leak", *marks.LOOKS[0]), True: Mark("Leak", *marks.LO
 _YES_NO = {True: "yes", False: "no"}
 
 
-def chapter(results: Results) -> Chapter:
+def chapter(results: Frames) -> Chapter:
     """One figure and two tables for all the datasets."""
     datasets = _datasets(results)
     about = datasets[["job", "aspect", "layout", "seed", "settings", "tag"]]
-    shortcuts = about.merge(results.shortcuts[["job", *COLUMNS["shortcuts"]]], on="job")
+    shortcuts = about.merge(results.shortcuts[["job", *own_columns(results.shortcuts)]], on="job")
     shortcuts["leaks"] = shortcuts["leaks"].isin([True])
     scored = shortcuts.dropna(subset="accuracy")
     exhibits: list[Exhibit] = [
@@ -56,13 +57,13 @@ def chapter(results: Results) -> Chapter:
     )
 
 
-def _datasets(results: Results) -> pd.DataFrame:
+def _datasets(results: Frames) -> pd.DataFrame:
     """A row of `audit` for each distinct content, with the `settings` that set its jobs apart and their `tag`."""
     jobs = results.jobs[results.jobs["job"].isin(results.audit["job"])]
     audit = results.audit.set_index("job").loc[jobs["job"]]
     # A sum of hashes does not depend on the order of the rows.
-    hashes = pd.util.hash_pandas_object(results.shortcuts[list(COLUMNS["shortcuts"])], index=False)
-    content = audit[["aspect", *COLUMNS["audit"]]].assign(
+    hashes = pd.util.hash_pandas_object(results.shortcuts[own_columns(results.shortcuts)], index=False)
+    content = audit[["aspect", *own_columns(results.audit)]].assign(
         shortcuts=hashes.groupby(results.shortcuts["job"]).sum().reindex(audit.index, fill_value=0)
     )
     same = content.groupby(list(content.columns), dropna=False, sort=False).ngroup().to_numpy()

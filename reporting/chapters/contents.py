@@ -3,9 +3,9 @@
 from collections.abc import Iterator, Sequence
 
 from ..exhibits import Chapter, Exhibit
-from ..results.frames import Results
+from ..results.frames import Frames
 from ..results.groups import Group
-from . import audit, dose, knockout, knows, ladder, swept, twins
+from . import audit, dose, knockout, knows, ladder, plain, swept, twins
 from .answers import accuracy_figure, accuracy_tables, comparison_table
 from .confusion import confusion_figures, raw_tables
 from .intervention import condition_tables, effect_figure, intervention_tables
@@ -15,8 +15,11 @@ from .overview import overview
 from .positions import ablation_figures, layer_map_exhibits, patch_figures
 from .verdicts import settings_table, unprobed_table, verdict_table
 
+_WITH_A_CHAPTER = ("layers", "baselines", "vqa", "audit", "shortcuts", "ladder", "twins", "knockout", "dose", "knows")
+"""The tables that the chapters below show. Any other gets a plain one."""
 
-def all_chapters(results: Results, groups: Sequence[Group]) -> Iterator[Chapter]:
+
+def all_chapters(results: Frames, groups: Sequence[Group]) -> Iterator[Chapter]:
     """The chapters that have something to show. Each is made when it is asked for."""
     answered = any(len(job.results.answers) for group in groups for job in group.jobs)  # the page lists them
     yield from (own for own in _own_chapters(groups) if own.exhibits or (own.name == "answers" and answered))
@@ -97,8 +100,10 @@ def _own_chapters(groups: Sequence[Group]) -> Iterator[Chapter]:
     )
 
 
-def instrument_chapters(results: Results, groups: Sequence[Group]) -> list[Chapter]:
+def instrument_chapters(results: Frames, groups: Sequence[Group]) -> list[Chapter]:
     """One for each instrument that some job ran. A figure is drawn only when its `draw` is called."""
     found = [audit.chapter(results)] if len(results.audit) else []
     found += [instrument.chapter(groups) for instrument in (swept, ladder, twins, knockout, dose, knows)]
+    others = [table for table in results.tables.values() if not table.is_raw and table.name not in _WITH_A_CHAPTER]
+    found += [plain.chapter(table, groups) for table in others]
     return [chapter for chapter in found if chapter.exhibits]

@@ -16,7 +16,6 @@ from ..draw.tables import Cells, tabulate
 from ..exhibits import Plot, ShownTable, exhibit_name
 from ..results.groups import Group, by_setup, job_ids, named_rows
 from ..results.jobs import JobResults
-from ..results.scores import Scores
 from ..text import (
     ANSWER_CONDITIONS,
     CONDITIONS,
@@ -52,7 +51,7 @@ def effect_figure(groups: Sequence[Group]) -> Iterator[Plot]:
     """Table 3 as a picture, with the models side by side."""
     patched = [group for group in groups if "patched" in group.conditions]
     if measured := [group for group in patched if not _why_no_effect(group)]:
-        effects = [Scores.percent(condition_scores(measured, condition), name) for condition, name in _EFFECTS.values()]
+        effects = [condition_scores(measured, condition, name) for condition, name in _EFFECTS.values()]
         yield Plot(
             name="patching-effects",
             title="What patching the target positions costs",
@@ -79,7 +78,7 @@ def _draw_effects(limits: tuple[float, float], axes: Axes, rows: Rows) -> None:
     rows = [None if remark else group for group, remark in zip(rows, remarks, strict=True)]
     lanes = 0.8 * marks.offsets(len(_EFFECTS))
     for (label, (condition, name)), lane, look in zip(_EFFECTS.items(), lanes, marks.LOOKS, strict=False):
-        scores = Scores.percent(condition_scores(rows, condition), name)
+        scores = condition_scores(rows, condition, name)
         marks.draw_dots(axes, np.arange(len(rows)) + lane, scores, Mark(label, *look))
     axes.axvline(0, color=GREY, linewidth=0.8, label="No effect")
     axes.set(xlim=limits, xlabel="Difference (points)")
@@ -128,7 +127,7 @@ def _targets(groups: Sequence[Group]) -> str:
             return (
                 "whose probe beats chance" if job.is_earlier else "on the target and any where probes found its label"
             )
-        return "in each image's target " + ("boxes" if job.config["layout"] == "own" else "regions")
+        return "in each image's target " + ("boxes" if job.has_own_images else "regions")
 
     return f"the vision positions {' or '.join(dict.fromkeys(targets(group.jobs[0]) for group in groups))}"
 

@@ -58,7 +58,7 @@ def _exhibits(group: Group) -> Iterator[Exhibit]:
             **group.naming("ladder-rungs", "Probe ladder"),
             caption="Each rung's accuracy at its best position or place, simplest on the left, with 95% intervals."
             + " The pooled and structural rungs are told where the target is, so they are confounded at best."
-            * (group.jobs[0].config["layout"] != "own" and not group.jobs[0].is_earlier)
+            * (not group.jobs[0].has_own_images and not group.jobs[0].is_earlier)
             + earlier_text([group])
             + seeds_text(rungs),
             draw=partial(_draw, rungs, "rung", _RUNGS),

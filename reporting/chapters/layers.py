@@ -2,6 +2,7 @@
 
 from collections.abc import Iterator, Mapping, Sequence
 from functools import partial
+from itertools import cycle
 from typing import Any
 
 import numpy as np
@@ -20,13 +21,14 @@ from ..draw.tables import Cells, tabulate
 from ..exhibits import Plot, ShownTable, exhibit_name, pages
 from ..results.groups import Group, aspect_order, by_setup, gather, job_ids, named_rows
 from ..results.jobs import Row, records
-from ..results.scores import Scores, floats
+from ..results.scores import Scores, floats, in_order
 from ..text import (
     BASELINES,
     COMPONENT_COLORS,
     COMPONENTS,
     MISSING,
     aspect_name,
+    baseline_name,
     category,
     count_text,
     estimate,
@@ -88,8 +90,8 @@ def _draw_group(group: Group) -> Figure:
         axes.plot(floats(doubted["layer"]), 100 * floats(doubted["max_acc"]), "x", color="black", **_CROSS)
         if not np.isnan(paper := 100 * floats(rows["paper_max_acc"])).all():
             axes.plot(x, paper, "--", color="black", linewidth=0.6, zorder=4.5, label="paper_max_acc")
-        for baseline in BASELINES:
-            _draw_baseline(axes, group.curve(component, baseline), baseline)
+        for baseline, look in _baseline_looks(group).items():
+            _draw_baseline(axes, group.curve(component, baseline), baseline, look)
         layers = pd.concat([rows, group.baselines[group.baselines["component"] == component]])["layer"]
         marks.layer_axis(sheet, axes, layers)
         axes.set_xlabel("Layer")
@@ -97,15 +99,18 @@ def _draw_group(group: Group) -> Figure:
     return sheet.finish()
 
 
-def _draw_baseline(axes: Axes, rows: pd.DataFrame, baseline: str) -> None:
+def _baseline_looks(group: Group) -> dict[str, dict[str, Any]]:
+    others = ({"color": color, "marker": marker} for color, marker in cycle(marks.LOOKS[::-1]))
+    return {
+        name: _BASELINE_LOOKS.get(name) or next(others) for name in in_order(group.baselines["baseline"], BASELINES)
+    }
+
+
+def _draw_baseline(axes: Axes, rows: pd.DataFrame, baseline: str, look: dict[str, Any]) -> None:
     if rows.empty:
         return
-    look: dict[str, Any] = _BASELINE_LOOKS[baseline] | {
-        "label": BASELINES[baseline],
-        "linewidth": 0.8,
-        "markersize": 2.2,
-    }
-    if baseline == "pixels":  # pixels have no layers
+    look = look | {"label": baseline_name(baseline), "linewidth": 0.8, "markersize": 2.2}
+    if len(rows) == 1:  # pixels, for one, have no layers
         scores = Scores.percent(rows, "max_acc")
         axes.axhspan(scores.low[0], scores.high[0], color=look["color"], alpha=0.2, linewidth=0)
         axes.axhline(scores.value[0], **look)
@@ -286,7 +291,8 @@ def _baseline_row(group: Group, component: str) -> tuple[Cells, Row]:
     numbers = {
         name: peak[name] for name in ("model", "aspect", "component", "peak_layer", "max_acc", "ci_low", "ci_high")
     }
-    for baseline, name in BASELINES.items():
+    for baseline in dict.fromkeys([*BASELINES, *group.baselines["baseline"]]):
+        name = baseline_name(baseline)
         rows = [row for row in records(group.curve(component, baseline)) if pd.notna(row["max_acc"])]
         if baseline == "shuffled":
             rows = [row for row in rows if row["layer"] == peak["peak_layer"]]

@@ -62,7 +62,7 @@ def patch_figures(groups: Sequence[Group]) -> Iterator[Plot]:
                     title=f"{COMPONENTS[component]} by patch: {name}",
                     caption=f"Accuracy at each position of the first test layout, as in the paper's Figure {number}."
                     + " Outlines are those of one of its diagrams, which share only the places of the nodes."
-                    * (jobs[0].config["layout"] != "own")
+                    * (not jobs[0].has_own_images)
                     + _counted(jobs),
                     jobs=_ids(jobs),
                     draw=partial(_draw_patches, jobs, component),

@@ -3,7 +3,7 @@
 from dataclasses import dataclass
 from pathlib import PurePath
 
-from ..results.jobs import Row
+from ..results.jobs import Row, has_own_images
 from ..text import ASPECTS
 
 _SCORES = ("clean", "paper_patched", "paper_control", "patched_ratio")
@@ -84,7 +84,7 @@ def published_for(config: Row) -> Published:
 
 def published_scores(config: Row) -> dict[str, str]:
     """The figures for a job's aspect. A user's own images are none of the paper's aspects, whatever their name."""
-    return {} if config["layout"] == "own" else published_for(config).scores(config["aspect"])
+    return {} if has_own_images(config) else published_for(config).scores(config["aspect"])
 
 
 def provenance(config: Row, table: int) -> str:

@@ -18,7 +18,7 @@ from ..draw.tables import Cells, as_rows, tabulate
 from ..exhibits import Chapter, Exhibit, Plot, exhibit_name, pages
 from ..results.groups import Group, dotted, gather, job_ids, named_rows, natural_order
 from ..results.scores import Floats, Scores, floats, footnotes, in_order, percents
-from ..results.settings import OF_INSTRUMENTS, assignments, chosen_settings, is_under, spelt
+from ..results.settings import assignments, chosen_settings, is_of_one_stage, spelt
 from ..text import COMPONENTS, aspect_name, reasons, score_columns
 from .captions import earlier_text, seeds_text
 
@@ -29,7 +29,7 @@ _LOG_RATIO = 15
 
 
 @dataclass(frozen=True)
-class Sweep:
+class SweptSetting:
     key: str
     groups: list[Group]
     points: pd.DataFrame
@@ -55,17 +55,17 @@ class Sweep:
         return sorted(set(self.points["line"]), key=natural_order)
 
 
-def find_sweeps(groups: Sequence[Group]) -> Iterator[Sweep]:
+def find_sweeps(groups: Sequence[Group]) -> Iterator[SweptSetting]:
     """The sweeps among some groups."""
     for own in gather(groups, lambda group: (group.model, group.aspect)).values():
         if len(own) < 2:
             continue
         jobs = pd.DataFrame([group.jobs[0].own_config for group in own])
-        chosen = chosen_settings(jobs[[name for name in jobs if not is_under(str(name), ("seed", *OF_INSTRUMENTS))]])
+        chosen = chosen_settings(jobs[[name for name in jobs if name != "seed" and not is_of_one_stage(str(name))]])
         for key in chosen.columns:
             if len(points := _points(chosen, key)):
                 values, swept = _ordered(points["value"]), [group for group in own if group.id in set(points["group"])]
-                yield Sweep(key, swept, points.assign(place=points["value"].map(values.index)), values)
+                yield SweptSetting(key, swept, points.assign(place=points["value"].map(values.index)), values)
 
 
 def _points(chosen: pd.DataFrame, key: str) -> pd.DataFrame:
@@ -116,7 +116,7 @@ def _scores(groups: Sequence[Group]) -> pd.DataFrame:
     return pd.concat([part.reindex(columns=[*kept, "note"]).astype({"note": object}) for part in parts if len(part)])
 
 
-def _exhibits(sweep: Sweep) -> Iterator[Exhibit]:
+def _exhibits(sweep: SweptSetting) -> Iterator[Exhibit]:
     points = pd.DataFrame({"line": sweep.lines}).merge(sweep.points.sort_values("place"), on="line")
     rows, first = points.merge(_scores(sweep.groups), on="group"), sweep.groups[0]
     subject = f"{sweep.key.replace('.', '-')}-{first.id}"
@@ -140,7 +140,7 @@ def _exhibits(sweep: Sweep) -> Iterator[Exhibit]:
     )
 
 
-def _draw(sweep: Sweep, rows: pd.DataFrame) -> Figure:
+def _draw(sweep: SweptSetting, rows: pd.DataFrame) -> Figure:
     sheet, measures = Sheet(), in_order(rows["measure"], _MEASURES)
     series = {line: Mark(line, *look) for line, look in zip(rows["line"].unique(), marks.LOOKS, strict=False)}
     numbers = pd.to_numeric(pd.Series(sweep.values), errors="coerce").to_numpy(float)
@@ -189,7 +189,7 @@ def _is_wide(numbers: Floats) -> bool:
     return bool(numbers[0] > 0 and numbers[-1] / numbers[0] >= _LOG_RATIO)
 
 
-def _number_axis(sheet: Sheet, axes: Axes, sweep: Sweep, numbers: Floats) -> None:
+def _number_axis(sheet: Sheet, axes: Axes, sweep: SweptSetting, numbers: Floats) -> None:
     first, last = numbers[0], numbers[-1]
     if _is_wide(numbers):
         spare = (last / first) ** 0.08
@@ -209,7 +209,7 @@ def _draw_dots(axes: Axes, rows: pd.DataFrame, series: dict[str, Mark]) -> None:
     marks.dot_accuracy_axis(axes)
 
 
-def _cells(sweep: Sweep, rows: pd.DataFrame) -> list[Cells]:
+def _cells(sweep: SweptSetting, rows: pd.DataFrame) -> list[Cells]:
     points = rows.groupby("group", sort=False)[["value", "line", "chance", "floor"]].first()
     cells = {sweep.name: list(points["value"]), "Other settings": list(points["line"])}
     for measure in in_order(rows["measure"], _MEASURES):

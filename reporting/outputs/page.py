@@ -18,8 +18,9 @@ from ..draw.sheet import Sheet
 from ..draw.tables import layout
 from ..exhibits import Plot
 from ..results.answers import INVALID, SCORES, answer_columns
-from ..results.frames import EARLIER_METHOD_NOTE, Results
+from ..results.frames import Frames
 from ..results.groups import NO_TAG, by_setup, split_groups
+from ..results.tables import EARLIER_METHOD_NOTE
 from .viewer import build_viewer, pack_json, rounding_steps
 
 PIXELS_PER_INCH = 146
@@ -28,7 +29,7 @@ PIXELS_PER_INCH = 146
 class Report:
     """The page and its summary figure, which share the pooling and the first plot."""
 
-    def __init__(self, results: Results) -> None:
+    def __init__(self, results: Frames) -> None:
         self._groups, self._steps = split_groups(results), rounding_steps(results)
         self._chapters = list(all_chapters(results, self._groups))
         self._draw_first: Callable[[], Figure] = lambda: Sheet().finish(["No results to draw."])

@@ -8,7 +8,7 @@ from rich.table import Table
 from rich.text import Text
 
 from ..chapters.captions import earlier_text, ladder_text
-from ..results.frames import COLUMNS, Results
+from ..results.frames import Frames
 from ..results.groups import Group, split_groups
 from ..results.jobs import Row, records
 from ..text import HEADLINE_CONDITIONS, MISSING, NOT_APPLICABLE, count_text, estimate, percent, printable, verdict_text
@@ -19,9 +19,9 @@ _PEAK = (
 )
 
 
-def summary_table(results: Results) -> console.Group:
+def summary_table(results: Frames) -> console.Group:
     """Return the verdicts and the answers' accuracies, with seeds pooled, in tables that fit 80 columns."""
-    groups = split_groups(Results.of(**{name: getattr(results, name) for name in COLUMNS if "positions" not in name}))
+    groups = split_groups(results)
     audited = [group for group in groups if not group.findings and any(len(job.results.audit) for job in group.jobs)]
     tables = _probes(groups), _answers(groups), _uses(groups), _audits(audited)
     usual = dict.fromkeys(setting for group in groups for setting in group.settings if setting not in group.unusual)

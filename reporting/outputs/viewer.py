@@ -12,7 +12,7 @@ from PIL import Image
 
 from ..results.best_patch import best_patch, clear_layers, tally
 from ..results.examples import Example, first_examples, outline
-from ..results.frames import Results
+from ..results.frames import Frames
 from ..results.jobs import JobResults
 from ..results.maps import PatchMaps, patch_maps
 from ..results.scores import Floats
@@ -58,7 +58,7 @@ class Viewer:
     backdrops: dict[int, Backdrop | None]
 
 
-def rounding_steps(results: Results) -> Steps:
+def rounding_steps(results: Frames) -> Steps:
     """Maps are most of a sweep's page, and each doubling of a step saves a bit a patch."""
     patches = len(results.positions) + (results.baseline_positions["baseline"] == "no_absent").sum() // 2
     return next((steps for most, steps in _STEPS.items() if patches <= most), _COARSEST)

@@ -6,8 +6,8 @@ import numpy as np
 import pandas as pd
 
 from ..text import ANSWER_CONDITIONS
-from .frames import COLUMNS
 from .groups import Group, natural_order
+from .tables import own_columns
 
 INVALID = "(invalid)"
 SCORES = {"parsed": "Parsed", "calibrated": "Calibrated", "forced_choice": "Forced choice"}
@@ -16,7 +16,7 @@ SCORES = {"parsed": "Parsed", "calibrated": "Calibrated", "forced_choice": "Forc
 
 def group_answers(group: Group) -> pd.DataFrame:
     """The answers of all its seeds, by condition and in order of image."""
-    answers = pd.concat([job.results.answers[["seed", *COLUMNS["answers"]]] for job in group.jobs])
+    answers = pd.concat([job.results.answers[["seed", *own_columns(job.results.answers)]] for job in group.jobs])
     answers = answers.astype(dict.fromkeys(["condition", "label", "text", *SCORES], "str"))
     order = {
         name: place for place, name in enumerate(dict.fromkeys([*ANSWER_CONDITIONS, *answers["condition"].unique()]))

@@ -11,12 +11,12 @@ import pandas as pd
 
 from ..exhibits import Naming, exhibit_name
 from ..text import ASPECTS, COMPONENTS, aspect_name, printable
-from .frames import EARLIER_METHOD, NO_MODEL, Results
-from .jobs import JobResults, Row, by_condition, records, split_jobs
+from .frames import Frames
+from .jobs import JobResults, Row, by_condition, has_own_images, records, split_jobs
 from .settings import differing_settings, spelt, tags, unusual_probe, unusual_settings
+from .tables import EARLIER_METHOD, NO_MODEL
 
 NO_TAG, EARLIER_TAG = "(usual)", "earlier method"
-_POOLED = ("layers", "baselines", "ladder", "vqa", "knows", "twins", "knockout", "dose")
 
 Item = TypeVar("Item")
 Key = TypeVar("Key", bound=Hashable)
@@ -33,15 +33,13 @@ class Group:
     """Those of them that most groups do not share."""
     tag: str
     """The unusual settings in a few words."""
-    layers: pd.DataFrame
-    baselines: pd.DataFrame
-    ladder: pd.DataFrame
-    vqa: pd.DataFrame
-    knows: pd.DataFrame
-    twins: pd.DataFrame
-    knockout: pd.DataFrame
-    dose: pd.DataFrame
-    verdicts: pd.DataFrame
+    frames: dict[str, pd.DataFrame]
+    """Its rows of each pooled frame, and of `verdicts`. Each is an attribute too."""
+
+    def __getattr__(self, name: str) -> pd.DataFrame:
+        if name not in vars(self).get("frames", ()):
+            raise AttributeError(name)
+        return self.frames[name]
 
     @property
     def id(self) -> str:
@@ -153,7 +151,7 @@ def job_ids(groups: Iterable[Group]) -> tuple[str, ...]:
 def named_rows(groups: Iterable[Group], frame: str) -> pd.DataFrame:
     """These groups' rows of a pooled frame for CSV, each with the settings that set its group apart."""
     found: pd.DataFrame = pd.concat(
-        [getattr(group, frame).assign(settings=", ".join(group.settings)) for group in groups]
+        [group.frames[frame].assign(settings=", ".join(group.settings)) for group in groups]
     )
     first = ["model", "aspect", "layout", "method", "settings", "seeds"]
     return found[[*first, *found.columns.drop(first)]]
@@ -164,17 +162,20 @@ def aspect_order(aspect: str) -> tuple[int, str]:
     return list(ASPECTS).index(aspect) if aspect in ASPECTS else len(ASPECTS), aspect
 
 
-def split_groups(results: Results) -> list[Group]:
+def split_groups(results: Frames) -> list[Group]:
     """The groups, by model, aspect and settings. Those without a model come last."""
     if results.jobs.empty:
         return []
     names = results.groups
     members = gather(sorted(split_jobs(results), key=lambda job: job.seed), lambda job: str(names[job.id]))
-    frames = {name: results.pooled(name) for name in _POOLED} | {"verdicts": results.verdicts}
+    frames = {name: results.pooled(name) for name, table in results.tables.items() if table.score} | {
+        "verdicts": results.verdicts
+    }
     rows = {name: frame.groupby("group").indices for name, frame in frames.items()}
 
     firsts = results.jobs[results.jobs["job"].isin(members)]
-    firsts = firsts.assign(seed=firsts["seed"].where(firsts["layout"] == "own"))  # seeds of a manifest are not pooled
+    unpooled = np.array(list(map(has_own_images, records(firsts))))  # seeds of a manifest share their images
+    firsts = firsts.assign(seed=firsts["seed"].where(unpooled))
     groups: list[Group] = []
     numbered: list[tuple[str, ...]] = []
     # Apart, since it is no news that an audit has none of a model's settings, or that an earlier job lacks later ones.
@@ -188,7 +189,7 @@ def split_groups(results: Results) -> list[Group]:
             if method == EARLIER_METHOD:
                 own, rare, tag = (EARLIER_TAG, *own), (EARLIER_TAG, *rare), ", ".join(filter(None, [EARLIER_TAG, tag]))
             pooled = {key: frame.take(np.asarray(rows[key].get(name, []), int)) for key, frame in frames.items()}
-            groups.append(Group(jobs=members[name], settings=own, unusual=rare, tag=tag, **pooled))
+            groups.append(Group(jobs=members[name], settings=own, unusual=rare, tag=tag, frames=pooled))
     return sorted(groups, key=lambda g: (g.model == NO_MODEL, g.model, aspect_order(g.aspect), natural_order(g.tag)))
 
 

@@ -1,16 +1,16 @@
 """One job's share of the results."""
 
 from collections.abc import Iterator
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 from functools import cached_property
 from typing import Any
 
 import numpy as np
 import pandas as pd
 
-from ...pipeline.job import Job
 from ..text import ANSWER_CONDITIONS, COMPONENTS
-from .frames import COLUMNS, EARLIER_METHOD, Results
+from .frames import Frames
+from .tables import EARLIER_METHOD
 
 Row = dict[str, Any]
 
@@ -23,12 +23,17 @@ def records(frame: pd.DataFrame) -> list[Row]:
     return [dict(zip(names, row, strict=True)) for row in frame.to_numpy(object).tolist()]
 
 
+def has_own_images(config: Row) -> bool:
+    """Whether a row of `jobs` read a manifest, and drew nothing."""
+    return isinstance(config.get("data.manifest"), str)
+
+
 @dataclass(frozen=True)
 class JobResults:
     """The frames of a single job."""
 
     config: Row
-    results: Results
+    results: Frames
 
     @property
     def id(self) -> str:
@@ -70,7 +75,11 @@ class JobResults:
     def has_fixed_layout(self) -> bool:
         """Whether all the images of a test set have their nodes in the same places."""
         by_region = self.results.positions["region"].eq("background").any()
-        return not (self.config["layout"] in ("own", "random") or by_region)
+        return not (self.has_own_images or self.config["layout"] == "random" or by_region)
+
+    @property
+    def has_own_images(self) -> bool:
+        return has_own_images(self.config)
 
     @property
     def is_earlier(self) -> bool:
@@ -100,13 +109,13 @@ class JobResults:
         """The rows of `vqa` by condition, clean first."""
         return by_condition(self.results.vqa)
 
-    def baseline(self, name: str) -> "Job":
+    def baseline(self, name: str) -> "JobResults":
         """This job with a baseline's `layers` and `positions` in place of its own."""
         layers, positions = (
             _take(frame, np.flatnonzero(frame["baseline"] == name))
             for frame in (self.results.baselines, self.results.baseline_positions)
         )
-        return JobResults(self.config, replace(self.results, layers=layers, positions=positions))
+        return JobResults(self.config, self.results.replace(layers=layers, positions=positions))
 
 
 def by_condition(vqa: pd.DataFrame) -> dict[str, Row]:
@@ -115,13 +124,13 @@ def by_condition(vqa: pd.DataFrame) -> dict[str, Row]:
     return {name: rows[name] for name in (*ANSWER_CONDITIONS, *rows) if name in rows}
 
 
-def split_jobs(results: Results) -> Iterator[JobResults]:
+def split_jobs(results: Frames) -> Iterator[JobResults]:
     """Yield the jobs in the order of `results.jobs`."""
-    frames: dict[str, pd.DataFrame] = {name: getattr(results, name) for name in COLUMNS}
+    frames = results.frames
     rows = {name: frame.groupby("job", observed=True).indices for name, frame in frames.items()}
     for config in records(results.jobs):
         own = {name: _take(frame, np.asarray(rows[name].get(config["job"], []), int)) for name, frame in frames.items()}
-        yield JobResults(config, Results(**own))
+        yield JobResults(config, results.replace(**own))
 
 
 def _take(frame: pd.DataFrame, rows: np.ndarray) -> pd.DataFrame:

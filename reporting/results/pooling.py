@@ -3,13 +3,13 @@
 import numpy as np
 import pandas as pd
 
-from ...errors import UsageError
 from ...probing.stats.intervals import t_interval
 from ...probing.stats.use import STEPS, combined_p, judge_use
 from ...probing.stats.verdict import (
     CONFOUNDED,
     DECODABLE,
     NOT_ENOUGH_DATA,
+    TESTS,
     Evidence,
     Sizes,
     corrected_p,
@@ -17,24 +17,12 @@ from ...probing.stats.verdict import (
     refit_p,
 )
 from ..text import reasons
-from .frames import METHOD, Results
-from .settings import is_incidental, setting_texts
+from .tables import METHOD, Table
 
 MIN_SEEDS_FOR_T_INTERVAL = 3
 MAIN_SERIES = "probe"
 
 _GROUP = ["group", "model", "aspect", "layout", "method"]
-_FRAMES = {  # what names a row, and the score that `ci_low` and `ci_high` belong to
-    "layers": (["component", "layer"], "max_acc"),
-    "baselines": (["baseline", "component", "layer"], "max_acc"),
-    "ladder": (["rung", "shuffled", "place", "component", "layer"], "max_acc"),
-    "vqa": (["condition"], "accuracy"),
-    "knows": ([], "probe"),
-    "twins": (["site", "layer", "region"], "recovered"),
-    "knockout": (["source", "region", "first_layer", "last_layer"], "drop"),
-    "dose": (["k", "condition"], "accuracy"),
-}
-_COUNTS = ("images", "pairs", "undecided", "reversed", "changed")
 
 
 def ladder_series(rung: str, *, shuffled: bool) -> str:
@@ -43,39 +31,32 @@ def ladder_series(rung: str, *, shuffled: bool) -> str:
 
 
 def seed_groups(jobs: pd.DataFrame) -> "pd.Series[str]":
-    """A group takes the id of its job with the lowest seed.
-
-    Jobs with equal settings and equal seeds differ in something unseen, such as an aspect's code. `variant`
-    tells them apart, so they are never pooled.
-    """
-    ordered = jobs.sort_values(["seed", "job"])
-    decisive = [
-        name for name in jobs.columns if name == "variant" or not (name in ("job", "seed") or is_incidental(name))
-    ]
-    firsts: dict[tuple[str, ...], str] = {}
-    settings = setting_texts(ordered[decisive]).to_numpy()
-    groups = {job: firsts.setdefault(tuple(own), job) for job, own in zip(ordered["job"], settings, strict=True)}
-    return pd.Series(groups, name="group", dtype="str").reindex(jobs["job"])
+    """A group takes the id of its job with the lowest seed. Its jobs share a `variant`, and any stage's `code`."""
+    ordered = jobs.sort_values(["seed", "job"]).set_index("job", drop=False)
+    keys = [*_GROUP[1:], "variant"]
+    for column in ordered.columns[ordered.columns.str.endswith(".code")]:
+        edited = ordered.groupby(keys, dropna=False)[column].transform("nunique") > 1
+        ordered[column] = ordered[column].where(edited)  # a job that lacks the stage agrees with any one version
+        keys.append(column)
+    firsts = ordered.groupby(keys, dropna=False)["job"].transform("first")
+    return firsts.astype("str").rename("group").reindex(jobs["job"])
 
 
-def pooled(results: Results, name: str) -> pd.DataFrame:
-    if name not in _FRAMES:
-        raise UsageError(f"pooled takes {', '.join(_FRAMES)}; got {name!r}")
-    keys, headline = _FRAMES[name]
-    frame: pd.DataFrame = getattr(results, name)
-    frame = frame.assign(group=frame["job"].map(results.groups)).drop(columns=["job", "seed"])
-    table = _combine(frame, [*_GROUP, *keys], headline)
+def pooled(table: Table, frame: pd.DataFrame, groups: "pd.Series[str]", nulls: pd.DataFrame) -> pd.DataFrame:
+    frame = frame.assign(group=frame["job"].map(groups)).drop(columns=["job", "seed"])
+    combined = _combine(frame, table)
     # Seeds of the earlier method did not store this evidence, so they keep a verdict only where they agree.
-    several = table[(table["seeds"] > 1) & (table["method"] == METHOD)]
-    if name == "vqa":
-        _judge_use_again(table, several, frame)
-    elif "failed_test" in table and len(several):
-        _judge_again(table, several, results.nulls.assign(group=results.nulls["job"].map(results.groups)))
-    return table
+    several = combined[(combined["seeds"] > 1) & (combined["method"] == METHOD)]
+    if table.name == "vqa":
+        _judge_use_again(combined, several, frame)
+    elif set(TESTS.values()) <= set(table.columns) and len(several):
+        _judge_again(combined, several, nulls.assign(group=nulls["job"].map(groups)))
+    return combined
 
 
-def _combine(frame: pd.DataFrame, keys: list[str], headline: str) -> pd.DataFrame:
+def _combine(frame: pd.DataFrame, declared: Table) -> pd.DataFrame:
     """Seeds count equally. Their intervals' arms add in quadrature (Zou and Donner's MOVER)."""
+    keys, headline = [*_GROUP, *declared.keys], str(declared.score)
     scored = frame[headline].notna()
     if not frame.duplicated(keys).any():
         notes = {"note": frame["note"].astype("str").fillna("")} if "note" in frame else {}
@@ -87,7 +68,7 @@ def _combine(frame: pd.DataFrame, keys: list[str], headline: str) -> pd.DataFram
     counted = scored | ~scored.groupby(rows).transform("any")  # a seed without a score has no say in `patched_ratio`
     for column in frame.columns.difference(keys):
         values = frame[column]
-        if column in _COUNTS:
+        if column in declared.counts:
             table[column] = by_row[column].sum(min_count=1)
         elif column.endswith(("ci_low", "ci_high")):
             name, _, side = column.rpartition("ci_")
@@ -105,7 +86,7 @@ def _combine(frame: pd.DataFrame, keys: list[str], headline: str) -> pd.DataFram
     table = table.assign(
         seeds=scores.count().reindex(table.index, fill_value=0), seed_ci_low=np.nan, seed_ci_high=np.nan
     )
-    if headline in ("max_acc", "accuracy", "probe"):
+    if declared.is_accuracy:
         for row in table.index[table["seeds"] >= MIN_SEEDS_FOR_T_INTERVAL]:
             across = t_interval(scores.get_group(row).to_numpy())
             table.loc[row, ["seed_ci_low", "seed_ci_high"]] = across.low, across.high

@@ -9,9 +9,10 @@ import pandas as pd
 from ..text import MISSING, printable
 
 MAX_TAG = 44
-OF_INSTRUMENTS = ("twins", "knockout", "dose", "trace_dtype")
-"""These change no probe and no clean answer."""
-
+_OF_EVERY_STAGE = (
+    *("job", "model", "revision", "dtype", "aspect", "layout", "seed", "method", "data", "diagram", "render"),
+    *("prompt", "probe", "paper_measures", "audit"),
+)
 _IN_TITLE = ("job", "model", "aspect")
 _USUAL_PROBES = ("linear", "paper", "ladder")  # the job's own probe is linear, and reads one position
 _WORDING = ("aspect.question", "aspect.labels", "aspect.choices", "aspect.aliases")
@@ -19,7 +20,8 @@ _DRAWN = ("seed", "data.per_class", "data.layouts", "diagram", "render")
 _OWN_IMAGES = ("data.manifest", "data.question", "data.test_share")
 INCIDENTAL = (
     *("results_dir", "memory_gb", "device", "batch_size", "component", "stages", "dry_run", "download_only"),
-    *("finished", "seconds", "versions.", "wandb.", "model.resources.", "model.device_map"),
+    "objective",
+    *("finished", "seconds", "versions", "wandb", "model.resources", "model.device_map"),
     *("baselines", "variant"),
 )
 """Columns of `jobs` that do not change a job's numbers. Each entry also covers the dotted names below it."""
@@ -36,6 +38,11 @@ def is_under(column: str, names: Iterable[str]) -> bool:
     return any(f"{column}.".startswith(f"{name}.") for name in names)
 
 
+def is_of_one_stage(column: str) -> bool:
+    """Whether a setting belongs to an instrument, and so changes no probe and no clean answer."""
+    return not is_under(column, _OF_EVERY_STAGE)
+
+
 def chosen_settings(jobs: pd.DataFrame) -> pd.DataFrame:
     """By job, as text: the settings that set it apart beyond its model and aspect. The rest are missing.
 
@@ -46,7 +53,7 @@ def chosen_settings(jobs: pd.DataFrame) -> pd.DataFrame:
     texts = texts.where(texts != MISSING, "null")
     differs = texts.columns[(texts != texts.iloc[0]).any()]
     varying = [name for name in differs if name not in _IN_TITLE and not is_incidental(name)]
-    others = [name for name in varying if not is_under(name, OF_INSTRUMENTS)]
+    others = [name for name in varying if not is_of_one_stage(name)]
     found = texts[varying]
     for column in varying:
         given = _owners(column) if column in others else ["model", "aspect", *others]
@@ -119,4 +126,4 @@ def _text(value: object) -> str:
 
 def is_incidental(column: str) -> bool:
     """Whether this column of `jobs` is to be ignored when telling jobs apart."""
-    return any(f"{column}.".startswith(f"{name.rstrip('.')}.") for name in INCIDENTAL)
+    return is_under(column, INCIDENTAL)

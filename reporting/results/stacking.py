@@ -15,8 +15,8 @@ import pandas as pd
 import pyarrow as pa
 import pyarrow.parquet as pq
 
-from .frames import COLUMNS, ID_COLUMNS
 from .jobs import Row
+from .tables import ID_COLUMNS, Table
 
 _BLOCK = 1 << 14  # rows
 _OFTEN_CONSTANT = ("baseline", "component", "token", "region")
@@ -26,11 +26,11 @@ _POSITION_NUMBERS = {
 }
 
 
-def stacked(name: str, files: Sequence[tuple[Row, Path]]) -> pd.DataFrame:
-    """The frame of this name, from files that each come with their job's row of `jobs`."""
+def stacked(declared: Table, files: Sequence[tuple[Row, Path]]) -> pd.DataFrame:
+    """A table's frame, from files that each come with their job's row of `jobs`."""
     sizes = [pq.read_metadata(file).num_rows for _, file in files]
     # Filled file by file, since joining them afterwards would hold everything twice.
-    numbers = _POSITION_NUMBERS if name.endswith("positions") else {}
+    numbers = _POSITION_NUMBERS if declared.name.endswith("positions") else {}
     columns: dict[str, Any] = {column: np.empty(sum(sizes), kind) for column, kind in numbers.items()}
     others = []
     for (_, file), end in zip(files, accumulate(sizes), strict=True):
@@ -43,12 +43,12 @@ def stacked(name: str, files: Sequence[tuple[Row, Path]]) -> pd.DataFrame:
             )
         )
     rest = pd.concat(others, ignore_index=True)
-    columns |= {column: rest.get(column, np.nan) for column in COLUMNS[name] if column not in columns}
+    columns |= {column: rest.get(column, np.nan) for column in declared.columns if column not in columns}
     for column in ID_COLUMNS:
         ids = [job[column] for job, _ in files]
         is_number = column in ("seed", "method")
         columns[column] = np.repeat(ids, sizes) if is_number else pd.array(_repeated(ids, sizes), dtype="str")
-    return pd.DataFrame({column: columns[column] for column in (*ID_COLUMNS, *COLUMNS[name])}, copy=False)
+    return pd.DataFrame({column: columns[column] for column in (*ID_COLUMNS, *declared.columns)}, copy=False)
 
 
 def _read(file: Path) -> pa.Table:

@@ -9,7 +9,7 @@ from matplotlib.figure import Figure
 from PIL import Image
 
 import diagram_probe as dp
-from diagram_probe.pipeline.config import compose
+from diagram_probe.pipeline.launching.composing import compose
 from diagram_probe.pipeline.sources import Manifest
 from diagram_probe.reporting.text import HEAT_SCALE, NO_DATA_COLOR
 

@@ -8,7 +8,8 @@ from diagram_helpers import absent, build, graph, labelled, names
 
 from diagram_probe.data_gen import Aspect, Stimulus, evaluation_set, train_set
 from diagram_probe.errors import UsageError
-from diagram_probe.pipeline.config import build_aspect, build_layout, compose
+from diagram_probe.pipeline.config.building import build_aspect, build_layout
+from diagram_probe.pipeline.launching.composing import compose
 
 ROOT = Path(__file__).parents[2]
 YES_NO = {"name": "own", "question": "?", "labels": ["yes", "no"]}

@@ -1,25 +1,27 @@
 import numpy as np
 import pandas as pd
 import pytest
-from job_helpers import scoring_of
+from job_helpers import plan_of, scoring_of
 
-from diagram_probe.pipeline.answer_tables import answer_tables
+from diagram_probe.pipeline.measuring.answers import Answers
+from diagram_probe.pipeline.store.artefacts import Artefact
 
 RIGHT, WRONG = [[0.0, -1], [-1, 0]] * 2, [[-1.0, 0], [0, -1]] * 2
 
 
 def said(texts, log_probs, ratio=0.25):
-    columns = {"text": texts, "log_probs": list(np.array(log_probs)), "rotation": [0, 0, 1, 1]}
-    return pd.DataFrame(columns).assign(patched_ratio=ratio)
+    arrays = {"log_probs": np.array(log_probs), "rotation": np.array([0, 0, 1, 1]), "patched_ratio": np.full(4, ratio)}
+    return Artefact(arrays, {"text": texts})
 
 
 def refused(reason):
-    return pd.DataFrame({"why_not": [reason] * 4, "patched_ratio": 0.75})
+    return Artefact.not_applicable(reason, patched_ratio=np.full(4, 0.75))
 
 
 @pytest.fixture(scope="module")
 def vqa(small_job, tmp_path_factory):
-    scoring = scoring_of(small_job(tmp_path_factory.mktemp("answers"), "aspect=edge_existence", "data.per_class=2"))
+    settings = small_job(tmp_path_factory.mktemp("answers"), "aspect=edge_existence", "data.per_class=2")
+    scoring, stages = scoring_of(settings), plan_of(settings).stages
     assert [sample.label for sample in scoring.tests[0]] == ["exist", "not exist"] * 2
     biased = np.array(RIGHT) - [0, 5]
     raw = {
@@ -28,10 +30,10 @@ def vqa(small_job, tmp_path_factory):
         "control": [said(["yes", "no"] * 2, RIGHT), refused("too many")],
         **{name: [refused("all")] * 2 for name in ("decoy", "other_question", "paper_patched", "paper_control")},
     }
-    for condition, layouts in raw.items():
-        for subset, answers in enumerate(layouts):
-            scoring.artefacts.save_answers(condition, subset, answers)
-    return answer_tables(scoring, list(raw))["vqa"].set_index("condition")
+    for condition, measurement in ({"clean": Answers()} | stages["intervene"].conditions(scoring.job)).items():
+        for subset, answers in enumerate(raw[condition]):
+            scoring.job.store.put(measurement.key(scoring.job, subset), answers)
+    return pd.concat(stages[name].tabulate(scoring)["vqa"] for name in ("vqa", "intervene")).set_index("condition")
 
 
 def test_each_score(vqa):

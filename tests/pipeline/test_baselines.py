@@ -1,7 +1,7 @@
 import numpy as np
 import pytest
 import torch
-from job_helpers import artefact_stamps, assert_same_tables
+from job_helpers import EAGER, artefact_stamps, assert_same_tables
 from PIL import Image
 
 import diagram_probe as dp
@@ -27,7 +27,7 @@ def results(small_job, tmp_path_factory):
 def eager(small_job, tmp_path_factory):
     """Its shared probes never say ⊥, which would hide what they have learnt."""
     baselines = "baselines=[shuffled,pixels,random_weights]"
-    return dp.run(small_job(tmp_path_factory.mktemp("eager"), baselines, "probe.l2=0.01", "component=vision"))
+    return dp.run(small_job(tmp_path_factory.mktemp("eager"), baselines, EAGER, "probe.l2=0.01", "component=vision"))
 
 
 def paper_accuracy(results, baseline, layer):

@@ -9,9 +9,11 @@ from job_helpers import assert_same_tables, launch
 
 import diagram_probe as dp
 from diagram_probe.models import loading
-from diagram_probe.pipeline import cli, memory, worker
-from diagram_probe.pipeline.config import CONFIG_FOLDER
-from diagram_probe.pipeline.sweep import expand
+from diagram_probe.pipeline import cli
+from diagram_probe.pipeline.config.schema import CONFIG_FOLDER
+from diagram_probe.pipeline.launching import remote
+from diagram_probe.pipeline.launching.sweeps import Sweep
+from diagram_probe.pipeline.session import limits
 
 
 @pytest.fixture
@@ -43,7 +45,7 @@ def no_weights(monkeypatch):
 )
 def test_every_config_composes(choice):
     prefix = "+" if choice.parent.name == "experiment" else ""
-    assert expand([f"{prefix}{choice.parent}={choice.name}"], multirun=False)
+    assert Sweep([f"{prefix}{choice.parent}={choice.name}"], multirun=False).requests
 
 
 @pytest.mark.parametrize(
@@ -145,16 +147,18 @@ def test_memory_follows_slurm_and_cgroup_limits(monkeypatch, tmp_path):
         "job/memory.max": "500000000\n",
     }.items():
         (tmp_path / file).write_text(text)
-    monkeypatch.setattr(memory, "CGROUP_ROOT", tmp_path)
-    monkeypatch.setattr(memory, "OWN_CGROUPS", tmp_path / "own")
-    assert memory.memory_limit(None) == 0.9 * 500e6
+    monkeypatch.setattr(limits, "CGROUP_ROOT", tmp_path)
+    monkeypatch.setattr(limits, "OWN_CGROUPS", tmp_path / "own")
+    assert limits.memory_limit(None) == 0.9 * 500e6
     monkeypatch.setenv("SLURM_MEM_PER_NODE", "300")
-    assert memory.memory_limit(None) == 0.9 * 300 * 2**20
-    assert memory.memory_limit(2) == 2e9
+    assert limits.memory_limit(None) == 0.9 * 300 * 2**20
+    assert limits.memory_limit(2) == 2e9
 
 
 def test_each_model_gets_its_own_slurm_request_and_a_pinned_dtype():
-    requests = expand(["model=smolvlm,gemma3", "hydra/launcher=slurm", "hydra.launcher.timeout_min=7"], multirun=True)
+    requests = Sweep(
+        ["model=smolvlm,gemma3", "hydra/launcher=slurm", "hydra.launcher.timeout_min=7"], multirun=True
+    ).requests
     asked = [(r.launcher["mem_gb"], r.launcher["timeout_min"], r.launcher["gpus_per_node"]) for r in requests]
     assert asked == [(16, 7, 1), (64, 7, 1)]
     assert {request.config.dtype for request in requests} == {"bfloat16"}
@@ -163,7 +167,7 @@ def test_each_model_gets_its_own_slurm_request_and_a_pinned_dtype():
 def test_the_jobs_of_a_sweep_share_one_moment(tmp_path):
     clock = "${now:%H-%M-%S-%f}"
     overrides = ["seed=0,1,2", "hydra/launcher=slurm", f"results_dir={tmp_path}/{clock}", f"hydra.sweep.dir={clock}"]
-    requests = expand(overrides, multirun=True)
+    requests = Sweep(overrides, multirun=True).requests
     [folder] = {request.config.results_dir for request in requests}
     assert {request.launcher["submitit_folder"] for request in requests} == {f"{Path(folder).name}/.submitit/%j"}
 
@@ -206,7 +210,7 @@ def test_a_missing_checkpoint_is_named_at_once_and_fails_only_its_own_jobs(comma
     ],
 )
 def test_a_checkpoint_is_not_labelled_as_a_model_that_nobody_chose(overrides, names):
-    assert [request.config.model.name for request in expand(overrides, multirun=True)] == names
+    assert [request.config.model.name for request in Sweep(overrides, multirun=True).requests] == names
 
 
 def test_a_job_that_cannot_fit_its_slurm_request_is_not_submitted(command, small_job, tmp_path, no_weights):
@@ -218,10 +222,10 @@ def test_a_job_that_cannot_fit_its_slurm_request_is_not_submitted(command, small
 @pytest.mark.parametrize("visible", ["2,3", None])
 def test_a_local_job_sees_the_gpus_of_its_command(visible, monkeypatch):
     monkeypatch.setattr(os, "environ", {} if visible is None else {"CUDA_VISIBLE_DEVICES": visible})
-    monkeypatch.setattr(worker.RemoteJob, "__call__", lambda *_: os.environ.get("CUDA_VISIBLE_DEVICES"))
-    task = worker.LocalJob()
+    monkeypatch.setattr(remote.RemoteJob, "__call__", lambda *_: os.environ.get("CUDA_VISIBLE_DEVICES"))
+    task = remote.LocalJob()
     os.environ["CUDA_VISIBLE_DEVICES"] = ""
-    assert task(None) == visible
+    assert task(None, None) == visible
 
 
 @pytest.mark.parametrize(
@@ -229,7 +233,7 @@ def test_a_local_job_sees_the_gpus_of_its_command(visible, monkeypatch):
     [("smolvlm_study", ["smolvlm"], 11, 40), ("paper", ["qwen3", "qwen2_5", "llava", "gemma3"], 22, 100)],
 )
 def test_a_study_preset_sweeps_every_aspect_model_by_model(experiment, models, jobs, per_class):
-    configs = [request.config for request in expand([f"+experiment={experiment}"], multirun=False)]
+    configs = [request.config for request in Sweep([f"+experiment={experiment}"], multirun=False).requests]
     assert [config.model.name for config in configs] == [model for model in models for _ in range(jobs)]
     assert len({config.aspect.name for config in configs}) == 11
     assert {config.data.per_class for config in configs} == {per_class}

@@ -9,9 +9,9 @@ import torch
 from simulated_gpu import on_any_gpu
 
 import diagram_probe as dp
-from diagram_probe.pipeline import memory
+from diagram_probe.pipeline.session import workspace
 from diagram_probe.probing.attention_pooling import fit_attention
-from diagram_probe.probing.located import Annotations, fit_located
+from diagram_probe.probing.located import Targets, fit_located
 from diagram_probe.probing.mlp import fit_mlp
 from diagram_probe.probing.pooled import fit_pooled
 from diagram_probe.probing.probe import Examples
@@ -24,8 +24,8 @@ SMALL = ("data.per_class=2", "data.layouts=1", "probe.l2=0.01")
 
 def keep_states(monkeypatch, *on_gpu):
     """Let the tensors that a job holds fit on the GPU, or not, by turns."""
-    allocate, turns = memory.allocate_on_gpu, cycle(on_gpu)
-    monkeypatch.setattr(memory, "allocate_on_gpu", lambda *request: allocate(*request) if next(turns) else None)
+    allocate, turns = workspace.allocate_on_gpu, cycle(on_gpu)
+    monkeypatch.setattr(workspace, "allocate_on_gpu", lambda *request: allocate(*request) if next(turns) else None)
 
 
 @pytest.mark.parametrize("states_on_gpu", [True, False])
@@ -73,7 +73,7 @@ def test_a_probe_agrees_with_the_cpu_wherever_its_states_are(recipe):
         return fit_adamw(Examples.of(x, y, device=device), [1000], epochs=2, trials=1, seed=0)
 
     fit, *known = {
-        "located": [partial(fit_located, known=Annotations(y.numpy()), l2=0.01)],
+        "located": [partial(fit_located, known=Targets(y.numpy()), l2=0.01)],
         "linear": [partial(dp.fit_probe, y=y, l2=0.01)],
         "paper": [paper],
         "mlp": [partial(fit_mlp, y=y, hidden=4, steps=5)],

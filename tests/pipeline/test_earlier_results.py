@@ -9,7 +9,6 @@ from rich.console import Console
 
 import diagram_probe as dp
 from diagram_probe.reporting.outputs.terminal import summary_table
-from diagram_probe.reporting.results.frames import COLUMNS
 
 JOB = ["model.name=tiny", "data.per_class=13", "probe=linear", "knockout.images=4"]
 
@@ -24,7 +23,7 @@ def test_every_stored_value_is_loaded_and_marked(folder, capsys):
     results, compared = dp.load_results(folder), set()
     assert "earlier method" in " ".join(capsys.readouterr().err.split())
     for job in results.jobs["job"]:
-        for name in COLUMNS:
+        for name in results.tables:
             if files := list(folder.glob(f"jobs/{job}/*.{name}.parquet")):
                 stored, loaded = pd.concat(map(pd.read_parquet, files)), getattr(results.select([job]), name)
                 keys = [key for key in ("component", "condition") if key in stored]

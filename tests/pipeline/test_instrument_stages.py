@@ -2,13 +2,12 @@
 
 import numpy as np
 import pytest
-from job_helpers import scoring_of
+from job_helpers import plan_of, scoring_of
 
 import diagram_probe as dp
-from diagram_probe.pipeline import engine
-from diagram_probe.pipeline.artefacts import Predictions, Trace
-from diagram_probe.pipeline.knows_table import knows_tables
-from diagram_probe.pipeline.trace_tables import twins_tables
+from diagram_probe.pipeline.session import session
+from diagram_probe.pipeline.stages.twins import Twins
+from diagram_probe.pipeline.store.artefacts import Artefact
 
 RUNGS = ["linear", "mlp", "pooled", "attention", "structural"]
 TRACING = ["stages=[twins,knockout]", "twins.min_difference=1e-6", "knockout.window=3", "data.per_class=10"]
@@ -31,7 +30,7 @@ def test_the_preset_runs_every_instrument_to_a_report(anatomy):
 
 
 def test_a_rung_alone_is_the_ladders_and_needs_no_model_after_it(anatomy, small_job, monkeypatch):
-    monkeypatch.setattr(engine.Engine, "__init__", lambda *args: pytest.fail("the model was loaded"))
+    monkeypatch.setattr(session.Session, "__init__", lambda *args: pytest.fail("the model was loaded"))
     folder = anatomy.jobs["results_dir"].item()
     alone = dp.run(small_job(folder, "aspect=edge_direction", "probe=pooled", "stages=[probe,report]"))
     expected = anatomy.ladder.query("rung == 'pooled' and not shuffled and place.isna()")["max_acc"].dropna()
@@ -81,7 +80,7 @@ def test_tracing_is_in_float32_whatever_the_jobs_dtype(small_job, tmp_path):
 
 
 def test_pairs_that_are_not_told_apart_are_counted_and_not_divided_by(small_job, tmp_path):
-    scoring = scoring_of(small_job(tmp_path, "data.layouts=1"))
+    scoring, stage = scoring_of(small_job(tmp_path, "data.layouts=1")), Twins(trace_dtype="float32")
     gaps = np.array([1.0] * 6 + [3.0] * 6 + [0.0, 1e-4, -2.0])
     moved = np.array([1.0] * 6 + [0.0] * 6 + [5.0, 5.0, 5.0])
     logits = {
@@ -96,9 +95,9 @@ def test_pairs_that_are_not_told_apart_are_counted_and_not_divided_by(small_job,
     }
 
     def table(rows):
-        trace = Trace({name: part[rows] for name, part in arrays.items()}, {"layers": [], "regions": ["edge"]})
-        scoring.artefacts.save_trace("twins", 0, trace)
-        return twins_tables(scoring)["twins"].iloc[0]
+        trace = Artefact({name: part[rows] for name, part in arrays.items()}, {"layers": [], "regions": ["edge"]})
+        scoring.job.store.put(stage.key(scoring.job, 0), trace)
+        return stage.tabulate(scoring)["twins"].iloc[0]
 
     row = table(slice(None))
     assert (row["recovered"], row["pairs"], row["undecided"], row["reversed"]) == (6 / 24, 12, 3, 1)
@@ -121,13 +120,15 @@ def test_knows_finds_a_planted_text_probe_and_is_not_fooled_by_luck(small_job, t
     answered = dp.run(settings).vqa.iloc[0]
     scoring, rng = scoring_of(settings), np.random.default_rng(0)
 
+    stage = plan_of(settings).stages["knows"]
+
     def knows(*, planted):
         for subset, classes in enumerate(scoring.classes):
             codes = rng.integers(2, size=(30, 60, 20), dtype=np.uint8)
             codes[17, :, 3] = classes if planted else codes[17, :, 3]
-            predictions = Predictions(codes, tokens=list("abcdefghijklmnopqrst"))
-            scoring.artefacts.save_predictions(scoring.job.candidates("lm_text")[0], subset, predictions)
-        return knows_tables(scoring)["knows"].iloc[0]
+            predictions = Artefact({"codes": codes}, {"tokens": list("abcdefghijklmnopqrst")})
+            scoring.job.store.put(stage.series.key(scoring.job, subset), predictions)
+        return stage.tabulate(scoring)["knows"].iloc[0]
 
     found = knows(planted=True)
     assert (found["layer"], found["token"], found["probe"]) == (17, "d", 1)

@@ -7,14 +7,15 @@ import numpy as np
 import pandas as pd
 import pytest
 import torch
-from job_helpers import assert_same_tables
+from job_helpers import EAGER, assert_same_tables
 
 import diagram_probe as dp
 from diagram_probe.interventions.mean_patching import mean_patch
 from diagram_probe.models import loading
-from diagram_probe.pipeline import engine, memory, plan
-from diagram_probe.pipeline.config import CONFIG_FOLDER
-from diagram_probe.reporting.results.frames import COLUMNS, ID_COLUMNS
+from diagram_probe.pipeline.config.schema import CONFIG_FOLDER
+from diagram_probe.pipeline.measuring import demand, fitting
+from diagram_probe.pipeline.session import session, workspace
+from diagram_probe.reporting.results.tables import ID_COLUMNS
 
 QUESTION = "What style is the edge between node A and node B?"
 LABELS = ["solid", "dashed", None]
@@ -29,9 +30,15 @@ def data(**options):
     return [sample.image for sample in samples], np.array([LABELS.index(sample.label) for sample in samples])
 
 
+@pytest.fixture(scope="module")
+def eager(small_job, tmp_path_factory):
+    """On so few images the paper's probe says ⊥ everywhere, which would leave nothing to recompute."""
+    return dp.run(small_job(tmp_path_factory.mktemp("eager"), EAGER))
+
+
 def test_frames_have_their_rows_and_columns(reference):
-    for name, columns in COLUMNS.items():
-        assert {*ID_COLUMNS, *columns} <= set(getattr(reference, name))
+    for name, table in reference.tables.items():
+        assert {*ID_COLUMNS, *table.columns} <= set(getattr(reference, name))
     assert reference.layers.groupby("component").size().to_dict() == {
         "vision": 5,
         "lm_image": 5,
@@ -47,32 +54,32 @@ def test_frames_have_their_rows_and_columns(reference):
         "paper_control",
     ]
     assert len(reference.answers) == 7 * 24
-    assert (reference.vqa["patched_ratio"][[1, 5]] > 0).all()
+    assert reference.vqa["patched_ratio"][1] > 0
     text = reference.positions.query("component == 'lm_text' and layer == 0 and subset == 0")
     assert "".join(text["token"]) == f"{QUESTION}\n<answer>"
     assert text["row"].isna().all()
 
 
-def test_position_maps_equal_a_plain_recomputation(reference, tiny):
+def test_position_maps_equal_a_plain_recomputation(eager, tiny):
     model = dp.load_model(tiny("smolvlm"), dtype="float32", device="cpu")
     (train, y), (test, labels) = data(), data(split="test", layouts=2)
     train_states, test_states = (model.hidden_states(images, QUESTION) for images in (train, test))
     for component in ("vision", "lm_image"):
         logits = dp.fit_probe(train_states[component][3], y).logits(test_states[component][3])
-        predicted = logits[..., :-1].argmax(-1)  # the reference job's recipe rules out ⊥
+        predicted = logits[..., :-1].argmax(-1)  # its recipe rules out ⊥
         maps = (predicted.numpy() == labels[:, None, None]).reshape(2, 12, *predicted.shape[1:]).mean(1)
-        rows = reference.positions.query("component == @component and layer == 3")
+        rows = eager.positions.query("component == @component and layer == 3")
         found = maps[rows["subset"], rows["row"].to_numpy(int), rows["col"].to_numpy(int)]
         np.testing.assert_allclose(rows["paper_accuracy"], found)
-        layer = reference.layers.query("component == @component and layer == 3")
+        layer = eager.layers.query("component == @component and layer == 3")
         assert layer["paper_max_acc"].item() == pytest.approx(maps.max((1, 2)).mean())
 
 
-def test_patched_answers_equal_a_plain_recomputation(reference, tiny):
+def test_patched_answers_equal_a_plain_recomputation(eager, tiny):
     model = dp.load_model(tiny("smolvlm"), dtype="float32", device="cpu")
-    last = reference.positions.query("component == 'vision' and layer == 4")
+    last = eager.positions.query("component == 'vision' and layer == 4")
     targets = torch.tensor((last["paper_accuracy"] > 0.5).to_numpy()).view(2, 1, 64)
-    assert reference.vqa["patched_ratio"][5] == pytest.approx(targets.float().mean().item())
+    assert eager.vqa["patched_ratio"][5] == pytest.approx(targets.float().mean().item())
     (patches,) = model.projector_inputs(data(split="test", layouts=2)[0])
     expected = []
     for number, states in enumerate(patches):
@@ -80,7 +87,7 @@ def test_patched_answers_equal_a_plain_recomputation(reference, tiny):
         prompt = model.prompt(QUESTION, message(["solid, dashed", "dashed, solid"][number // 2 % 2]))
         ((_, replies),) = model.replies(lambda _, patched=patched: patched, 1, prompt, max_new_tokens=3)
         expected += replies.texts
-    texts = reference.answers.groupby("condition")["text"].agg(list)
+    texts = eager.answers.groupby("condition")["text"].agg(list)
     assert texts["paper_patched"] == expected != texts["clean"]
 
 
@@ -99,9 +106,11 @@ def test_a_job_records_how_it_was_made(reference):
 
 def test_batch_size_and_spilling_change_nothing(reference, small_job, tmp_path, monkeypatch):
     spilled = []
-    map_file = memory.Workspace._map_file
-    monkeypatch.setattr(memory.Workspace, "_map_file", lambda self, size: spilled.append(size) or map_file(self, size))
-    monkeypatch.setattr(plan.Plan, "budget", 0)
+    map_file = workspace.Workspace._map_file
+    monkeypatch.setattr(
+        workspace.Workspace, "_map_file", lambda self, size: spilled.append(size) or map_file(self, size)
+    )
+    monkeypatch.setattr(demand.Demand, "budget", 0)
     assert_same_tables(
         dp.run(small_job(tmp_path, "batch_size=5")), reference, but=["choice_mass"]
     )  # it is a float32 sum
@@ -110,7 +119,7 @@ def test_batch_size_and_spilling_change_nothing(reference, small_job, tmp_path, 
 
 def test_memory_holds_one_layer_and_a_test_image_is_encoded_once(small_job, tmp_path, monkeypatch):
     held, encoded = [], []
-    allocate = memory.Workspace.allocate
+    allocate = workspace.Workspace.allocate
 
     def watched(self, shape, dtype):
         held.append(self._free)
@@ -122,12 +131,12 @@ def test_memory_holds_one_layer_and_a_test_image_is_encoded_once(small_job, tmp_
         return model
 
     real_load = loading.load
-    monkeypatch.setattr(memory.Workspace, "allocate", watched)
+    monkeypatch.setattr(workspace.Workspace, "allocate", watched)
     monkeypatch.setattr(loading, "load", load)
-    monkeypatch.setattr(engine, "_loaded", {})
-    monkeypatch.setattr(engine, "self_check", lambda model: None)
+    monkeypatch.setattr(session, "_loaded", {})
+    monkeypatch.setattr(session, "self_check", lambda model: None)
     dp.run(small_job(tmp_path))
-    assert sum(encoded) == engine.LEAD_IN_IMAGES + 24 + 2 * 12
+    assert sum(encoded) == fitting.LEAD_IN_IMAGES + 24 + 2 * 12
     vision_layer, image_tokens = 24 * 64 * 32 * 4, 24 * 16 * 48 * 4
     # Before each training allocation: nothing, the vision layer, and then only the image tokens.
     assert [round(held[0] - free) for free in held[:4]] == [0, vision_layer, image_tokens, 0]

@@ -9,7 +9,7 @@ from types import ModuleType
 import pytest
 
 import diagram_probe as dp
-from diagram_probe.pipeline.user_code import user_code
+from diagram_probe.pipeline.config.user_code import user_code
 
 EXAMPLES = Path(__file__).parents[2] / "examples"
 ASPECT = """

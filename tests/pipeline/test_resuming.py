@@ -12,7 +12,9 @@ from job_helpers import artefact_stamps, assert_same_tables, start
 
 import diagram_probe as dp
 from diagram_probe.errors import UsageError
-from diagram_probe.pipeline import engine, files, training
+from diagram_probe.pipeline.measuring import fitting
+from diagram_probe.pipeline.session import session
+from diagram_probe.pipeline.store import files
 from diagram_probe.probing.recipes import LinearRecipe
 
 
@@ -23,7 +25,7 @@ def finished(reference, tmp_path):
 
 @pytest.fixture
 def no_model(monkeypatch):
-    monkeypatch.setattr(engine.Engine, "__init__", lambda *args: pytest.fail("the model was loaded"))
+    monkeypatch.setattr(session.Session, "__init__", lambda *args: pytest.fail("the model was loaded"))
 
 
 @pytest.fixture
@@ -189,7 +191,7 @@ def test_an_interrupted_component_keeps_its_fitted_layers(reference, small_job, 
 
     fit = LinearRecipe.fit
     with monkeypatch.context() as patch, pytest.raises(KeyboardInterrupt):
-        patch.setattr(training, "SAVE_EVERY_SECONDS", -1)
+        patch.setattr(fitting, "SAVE_EVERY_SECONDS", -1)
         patch.setattr(LinearRecipe, "fit", stopping)
         dp.run(small_job(tmp_path))
     assert_same_tables(dp.run(small_job(tmp_path)), reference)

@@ -3,8 +3,8 @@ import pandas as pd
 import pytest
 
 import diagram_probe as dp
+from diagram_probe.pipeline.results import Results
 from diagram_probe.probing.stats.intervals import wilson
-from diagram_probe.reporting.results.frames import Results
 
 
 @pytest.fixture(scope="module")

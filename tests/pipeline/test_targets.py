@@ -2,39 +2,38 @@
 
 import numpy as np
 import pytest
+from job_helpers import plan_of
 
 import diagram_probe as dp
 from diagram_probe.data_gen.places import node_masks
-from diagram_probe.pipeline.artefacts import Artefacts, Predictions
-from diagram_probe.pipeline.asking import Asking
-from diagram_probe.pipeline.config import compose
-from diagram_probe.pipeline.engine import Engine
-from diagram_probe.pipeline.evaluation import Evaluation
-from diagram_probe.pipeline.files import ResultsFolder
-from diagram_probe.pipeline.job import prepare
-from diagram_probe.pipeline.keys import Keys
+from diagram_probe.pipeline.measuring.answers import PatchedAnswers
+from diagram_probe.pipeline.measuring.schedule import measure
+from diagram_probe.pipeline.store.artefacts import Artefact
 from diagram_probe.probing.codes import ABSENT_BIT
 
 
 @pytest.fixture
 def masks(small_job, tmp_path, monkeypatch, conditions):
     """What each condition hands to the model: the replaced positions, and those left out of the mean."""
-    job = prepare(compose(small_job(tmp_path, family="qwen3")))
-    artefacts = Artefacts(ResultsFolder(tmp_path), Keys(job))
-    engine = Engine(job, job.parts, artefacts.folder)
+    plan = plan_of(small_job(tmp_path, "data.layouts=1", family="qwen3"))
+    known = plan.stages["intervene"].conditions(plan.job)
+    for share in (0.02, 0.125):
+        known |= {f"{name}@{share}": own for name, own in plan.stages["dose"].conditions(plan.job, share).items()}
     labels = np.arange(12, dtype=np.uint8)[:, None] % 2
     codes = np.tile(labels + ABSENT_BIT, (5, 1, 256))  # the right label, but ⊥ won
     for layer in range(5):
         codes[layer, :7, 20 * layer : 20 * layer + 10 + layer] = labels[:7]  # 7 of 12: above chance
         codes[layer, :6, 200] = labels[:6, 0]  # exactly chance
-    for reader in (job.target_reader, job.target_reader.paper):
-        artefacts.save_predictions(reader, 0, Predictions(codes, 16))
+    for name in ("patched", "paper_patched"):
+        plan.job.store.put(known[name].chooser.key(plan.job, 0), Artefact({"codes": codes}, {"cols": 16}))
 
-    seen, ask = {}, Asking._ask_patched
-    monkeypatch.setattr(Asking, "_ask_patched", lambda self, name, masks: ask(self, name, seen.setdefault(name, masks)))
-    asking = Asking(Evaluation(engine, artefacts, 0))
-    for condition in conditions:
-        asking.answer(condition)
+    seen, replaced = {}, PatchedAnswers.replaced
+
+    def watched(self, patches, targets, job):
+        return seen.setdefault(self.label, (replaced(self, patches, targets, job), targets))[0]
+
+    monkeypatch.setattr(PatchedAnswers, "replaced", watched)
+    measure(plan.job, [known[name] for name in conditions])
     return seen
 
 

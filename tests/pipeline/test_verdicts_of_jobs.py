@@ -7,12 +7,15 @@ from job_helpers import scoring_of
 
 import diagram_probe as dp
 from diagram_probe.models.vlm import Vlm
-from diagram_probe.pipeline import engine
-from diagram_probe.pipeline.artefacts import Predictions
-from diagram_probe.pipeline.config import compose
-from diagram_probe.pipeline.job import prepare
-from diagram_probe.pipeline.series import Series
-from diagram_probe.pipeline.sweep import expand
+from diagram_probe.pipeline.launching.composing import compose
+from diagram_probe.pipeline.launching.sweeps import Sweep
+from diagram_probe.pipeline.measuring.series import Series
+from diagram_probe.pipeline.plan import prepare
+from diagram_probe.pipeline.scoring.probes import SeriesScores
+from diagram_probe.pipeline.session import session
+from diagram_probe.pipeline.stages.intervene import other_question
+from diagram_probe.pipeline.store.artefacts import Artefact
+from diagram_probe.probing.recipes import LinearRecipe, LocatedRecipe
 
 
 @pytest.mark.parametrize(
@@ -43,8 +46,10 @@ def test_an_uninformed_probe_scores_chance_and_the_papers_does_not(small_job, tm
 
 
 def test_leaving_out_the_papers_measures_changes_nothing_else(reference, small_job, tmp_path, monkeypatch):
-    passes, layers = [], engine.Engine.layers
-    monkeypatch.setattr(engine.Engine, "layers", lambda *args: passes.append(len(args[2])) or layers(*args))
+    passes, stream = [], session.Session.stream
+    monkeypatch.setattr(
+        session.Session, "stream", lambda *args, **options: passes.append(len(args[2])) or stream(*args, **options)
+    )
     results = dp.run(small_job(tmp_path, "paper_measures=false", "stages=[probe,vqa,intervene,report]"))
     assert passes == [12, 12, 12] and results.layers["paper_max_acc"].isna().all()
     pd.testing.assert_series_equal(results.layers["max_acc"], reference.layers["max_acc"])
@@ -55,12 +60,12 @@ def test_leaving_out_the_papers_measures_changes_nothing_else(reference, small_j
 
 def test_a_patch_that_names_its_own_colour_without_finding_a_is_confounded(small_job, tmp_path):
     scoring = scoring_of(small_job(tmp_path, "aspect=node_color", "data.per_class=10"))
-    [reader], labels = scoring.job.candidates("vision"), scoring.job.aspect.labels
+    series, labels = Series.of("vision", LinearRecipe("linear", None)), scoring.job.aspect.labels
 
     def layer(*, silent):
         colors = [np.array([[labels.index(n.color) for n in s.diagram.nodes] for s in data]) for data in scoring.tests]
         codes = [(own + 128 * np.isin(range(5), silent)).astype(np.uint8)[None] for own in colors]
-        table, _ = Series(scoring, reader, [Predictions(own, cols=5) for own in codes]).layers()
+        table, _ = SeriesScores(scoring, series, [Artefact({"codes": own}, {"cols": 5}) for own in codes]).layers()
         return table.loc[0, ["max_acc", "decoy_acc", "verdict", "failed_test"]].tolist()
 
     assert layer(silent=[]) == [pytest.approx(1), pytest.approx(1), "confounded", "decoys"]
@@ -69,31 +74,30 @@ def test_a_patch_that_names_its_own_colour_without_finding_a_is_confounded(small
 
 
 def test_the_other_question_names_a_decoy_in_the_choices_too():
-    job = prepare(compose(["aspect=edge_direction", "stages=[audit]", "diagram.targets=[X,Y]"]))
-    (first, message), (second, _) = job.other_question(0, 0), job.other_question(1, 0)
+    job = prepare(compose(["aspect=edge_direction", "stages=[audit]", "diagram.targets=[X,Y]"])).job
+    (first, message), (second, _) = other_question(job, 0, 0), other_question(job, 1, 0)
     assert first.endswith("node C and node Y?") and second.endswith("node X and node D?")
     assert message.startswith(first) and "forward (from C to Y)" in message and "X" not in message
 
 
 def test_the_answer_position_is_probed_after_the_models_usual_lead_in(small_job, tiny, tmp_path, monkeypatch):
-    lead_in, extracted, extract = (70, 71, 72), [], engine.Engine.layers
+    lead_in, extracted, train = (70, 71, 72), [], LocatedRecipe.train
     monkeypatch.setattr(Vlm, "usual_lead_in", lambda *args: lead_in)
 
-    def watched(self, *args):
-        for found in extract(self, *args):
-            extracted.append(found.states.clone())
-            yield found
+    def watched(self, states, *args, **options):
+        extracted.append(states.clone())
+        return train(self, states, *args, **options)
 
-    monkeypatch.setattr(engine.Engine, "layers", watched)
+    monkeypatch.setattr(LocatedRecipe, "train", watched)
     dp.run(small_job(tmp_path, "component=lm_text", "stages=[probe]"))
     embeddings = dp.load_model(tiny("smolvlm"), dtype="float32").adapter.network.get_input_embeddings().weight
     assert (extracted[0][:, -1] == embeddings[72]).all()
 
 
 def test_the_papers_experiment_has_the_papers_recipe_diagrams_tokens_and_layouts(small_job, tmp_path):
-    configs = [request.config for request in expand(["+experiment=paper"], multirun=True, config_dir=None)]
+    configs = [request.config for request in Sweep(["+experiment=paper"], multirun=True, config_dir=None).requests]
     assert len(configs) == 4 * 11 * 2 and {config.layout.name for config in configs} == {"a_bottom_right", "a_left"}
-    assert all(config.probe["name"] == "paper" and config.diagram.independent for config in configs)
+    assert all(config.stage_settings["probe"]["name"] == "paper" and config.diagram.independent for config in configs)
     small = small_job(tmp_path, "aspect=edge_existence", "probe.epochs=2", "data.layouts=1", "probe=paper")
     results = dp.run(["+experiment=paper", "model=smolvlm", "layout=a_left", *small])
     tokens = results.positions.query("component == 'lm_text' and layer == 0")["token"]

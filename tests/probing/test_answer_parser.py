@@ -4,7 +4,8 @@ import pytest
 
 import diagram_probe as dp
 from diagram_probe.data_gen import Question
-from diagram_probe.pipeline.config import CONFIG_FOLDER, load_aspect
+from diagram_probe.pipeline.config.schema import CONFIG_FOLDER
+from diagram_probe.pipeline.launching.composing import load_aspect
 from diagram_probe.probing.answers.parser import AnswerParser
 from diagram_probe.probing.answers.scores import rotated
 

@@ -5,7 +5,7 @@ from sklearn.linear_model import Ridge as ReferenceRidge
 from sklearn.preprocessing import StandardScaler
 
 from diagram_probe.probing.codes import ABSENT_BIT, encode
-from diagram_probe.probing.located import Annotations, fit_located
+from diagram_probe.probing.located import Targets, fit_located
 from diagram_probe.probing.solvers.ridge import Ridge
 from diagram_probe.probing.stats.verdict import refit_p
 
@@ -44,7 +44,7 @@ def nodes(rng, count, *, marked):
     x = rng.normal(0, 0.1, (count, 20, 8))
     x[np.arange(count)[:, None], places, classes] += 1
     x[np.arange(count), places[:, 0], 4] += marked
-    return torch.tensor(x), Annotations(classes[:, 0], classes.T[None, 1:], np.eye(20, dtype=bool)[places[None, :, 0]])
+    return torch.tensor(x), Targets(classes[:, 0], classes.T[None, 1:], np.eye(20, dtype=bool)[places[None, :, 0]])
 
 
 def test_it_names_the_label_on_the_target_and_nothing_elsewhere():
@@ -64,13 +64,13 @@ def test_it_names_nothing_if_nothing_tells_the_target_from_its_decoys():
 def test_classes_in_a_row_are_all_named():
     rng, y = np.random.default_rng(0), np.arange(500) % 5
     x, fresh = (torch.tensor(y[:, None, None] + rng.normal(0, 0.1, (500, 1, 6))) for _ in range(2))
-    assert (named(fit_located(x, Annotations(y), per_position=True), fresh, 5)[:, 0] == y).mean() > 0.99
+    assert (named(fit_located(x, Targets(y), per_position=True), fresh, 5)[:, 0] == y).mean() > 0.99
 
 
 def test_a_rare_class_counts_as_much_as_a_common_one():
     rng, y = np.random.default_rng(0), 1 * (np.arange(4000) % 10 == 0)
     x, fresh = (torch.tensor(2 * y[:, None, None] + rng.normal(size=(4000, 1, 1))) for _ in range(2))
-    found = named(fit_located(x, Annotations(y), per_position=True), fresh, 2)[:, 0]
+    found = named(fit_located(x, Targets(y), per_position=True), fresh, 2)[:, 0]
     recalls = [(found[y == label] == label).mean() for label in (0, 1)]
     assert np.mean(recalls) == pytest.approx(0.84, abs=0.03)  # the Bayes rate for even classes
 
@@ -81,7 +81,7 @@ def test_noise_passes_the_tests_on_the_training_images_at_their_stated_rates(wid
     probes = [
         fit_located(
             torch.tensor(rng.normal(size=(60, 1, width))),
-            Annotations(y, rng.integers(2, size=(1, 3, 60))),
+            Targets(y, rng.integers(2, size=(1, 3, 60))),
             per_position=True,
             seed=seed,
         )
@@ -93,7 +93,7 @@ def test_noise_passes_the_tests_on_the_training_images_at_their_stated_rates(wid
 
 def test_constant_states_give_one_answer_and_no_evidence():
     x = torch.full((40, 2, 7), 0.1)
-    probe = fit_located(x, Annotations(np.arange(40) % 2), per_position=True)
+    probe = fit_located(x, Targets(np.arange(40) % 2), per_position=True)
     assert len(np.unique(named(probe, x, 2))) == 1 and (refit_p(probe.fits.numpy()) == 1).all()
 
 
@@ -102,5 +102,5 @@ def test_two_ends_that_each_know_their_own_edges_do_not_pass_for_one_that_knows_
     decoys = rng.integers(8, size=(2, 1, 400))
     x = torch.tensor(np.eye(8)[classes][:, None] + np.eye(8)[decoys[:, 0].T] + rng.normal(0, 0.1, (400, 2, 8)))
     x, sides = x.repeat(1, 4, 1), np.tile([0, 1], (400, 4))
-    together, apart = (fit_located(x, Annotations(classes, decoys, sides=own)).decoy_z for own in (None, sides))
+    together, apart = (fit_located(x, Targets(classes, decoys, sides=own)).decoy_z for own in (None, sides))
     assert together > 5 and apart < 2

@@ -2,9 +2,11 @@
 
 import numpy as np
 import pandas as pd
+from synthetic_results import TABLES
 
-from diagram_probe.reporting.results.frames import COLUMNS, ID_COLUMNS, METHOD, Results
+from diagram_probe.pipeline.results import Results
 from diagram_probe.reporting.results.pooling import MAIN_SERIES, ladder_series
+from diagram_probe.reporting.results.tables import ID_COLUMNS, METHOD
 
 BELOW, ABOVE = 0.02, 0.03
 DEPTHS = {"vision": 13, "lm_image": 31, "lm_text": 31}
@@ -44,10 +46,10 @@ def job(*parts, model="smolvlm", aspect="edge_direction", layout="fixed", seed=0
 
 def results(*jobs):
     frames = {}
-    for name in COLUMNS:
+    for name in TABLES:
         if rows := [row for frames_of_job in jobs for row in frames_of_job.get(name, [])]:
             frame = pd.DataFrame(rows)
-            frames[name] = frame.reindex(columns=list(dict.fromkeys([*ID_COLUMNS, *COLUMNS[name], *frame])))
+            frames[name] = frame.reindex(columns=list(dict.fromkeys([*ID_COLUMNS, *TABLES[name].columns, *frame])))
             frames[name] = frames[name].astype(
                 {column: kind for column, kind in TYPES.items() if column in frames[name]}
             )

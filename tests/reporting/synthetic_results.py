@@ -11,8 +11,11 @@ import pandas as pd
 from PIL import Image, ImageDraw
 
 import diagram_probe as dp
-from diagram_probe.reporting.results.frames import COLUMNS, ID_COLUMNS, METHOD, Results
+from diagram_probe.pipeline.results import Results
+from diagram_probe.reporting.results.tables import ID_COLUMNS, METHOD
 
+TABLES = Results.of().tables
+COLUMNS = {name: table.columns for name, table in TABLES.items()}
 # Per layout. No node lies at another's mirror image, so swapping rows and columns moves a peak off its node.
 PLACES = [(0.81, 0.19), (0.17, 0.42), (0.44, 0.68), (0.82, 0.81), (0.45, 0.14)]
 COLORS = ["red", "green", "blue", "yellow", "orange", "purple", "pink", "brown"]
@@ -166,6 +169,8 @@ def make_job(
         "data.layouts": layouts,
         "component": ",".join(sizes),
         "stages": "probe",
+        "data.manifest": f"{aspect}.csv" if layout == "own" else None,
+        "variant": repr([model, aspect, layout, layouts, image_size, config, seed if layout == "own" else None]),
     }
     depths = [
         (component, layer, side, strength(layer, depth, signal - 0.07 * number * signal))
@@ -244,7 +249,7 @@ def with_note(results, condition, note, *, applicable):
     vqa.loc[row, "note"] = note
     if not applicable:
         vqa.loc[row, [c for c in COLUMNS["vqa"] if c not in ("condition", "note", "chance", "images")]] = np.nan
-    return replace(results, vqa=vqa)
+    return results.replace(vqa=vqa)
 
 
 def doubtful():
@@ -254,7 +259,7 @@ def doubtful():
 
 def too_small(aspect="edge_style"):
     job = make_job(aspect)
-    return replace(job, layers=job.layers.assign(verdict="not enough data", p_value=np.nan))
+    return job.replace(layers=job.layers.assign(verdict="not enough data", p_value=np.nan))
 
 
 def own_images(classes=128, aspect="birds", **options):
@@ -265,7 +270,7 @@ def own_images(classes=128, aspect="birds", **options):
     said = np.where(rng.random(len(true)) < 0.6, true, rng.choice(labels, len(true)))
     answers = job.answers.iloc[[0] * len(true)].assign(image=range(len(true)), label=true)
     answers = answers.assign(**dict.fromkeys(["text", "parsed", "forced_choice", "calibrated"], said))
-    return replace(job, answers=answers, examples=job.examples.assign(diagram=None, label=labels[:2]))
+    return job.replace(answers=answers, examples=job.examples.assign(diagram=None, label=labels[:2]))
 
 
 def audit_only(aspect="in_degree"):
@@ -273,7 +278,7 @@ def audit_only(aspect="in_degree"):
     ids = job.jobs.iloc[0][list(ID_COLUMNS)].to_dict()
     audit = {"floor": 0.61, "floor_feature": "degrees", "chance": 0.2, "train_images": 1000, "test_images": 4000}
     audit |= {"largest_class_share": 0.2, "balanced": True, "duplicates_across_splits": 0, "duplicates_in_test": 0}
-    return replace(job, **as_frames({"audit": [audit]}, ids))
+    return job.replace(**as_frames({"audit": [audit]}, ids))
 
 
 def hostile(text, **options):

@@ -75,5 +75,5 @@ def test_a_node_is_named_only_if_its_letter_stays(letters, where):
         names and json.dumps({"nodes": [n | {"name": name} for n, name in zip(nodes(0), names, strict=True)]})
         for names in letters
     ]
-    (job,) = split_jobs(replace(results, examples=results.examples.assign(diagram=diagrams)))
+    (job,) = split_jobs(results.replace(examples=results.examples.assign(diagram=diagrams)))
     assert best_patch(patch_maps(job, "vision"), 0, 2, first_examples(job)[0], chance=CHANCE, clear=True).where == where

@@ -21,8 +21,8 @@ from instrument_checks import (
 from instrument_results import job, results
 from numpy.testing import assert_allclose
 
+from diagram_probe.pipeline.results import Results
 from diagram_probe.reporting.exhibits import Plot
-from diagram_probe.reporting.results.frames import Results
 
 
 def assert_series(axes, label, values, *, across=False, arms=(2, 3)):

@@ -23,7 +23,7 @@ HOSTILE = "=<script>$\\frac$ 5% a_b\n猫"  # as maths, this would not parse
 @pytest.fixture(scope="module")
 def results():
     job = hostile(HOSTILE, sizes={"lm_text": (3, None)}, conditions=("clean", "control"))
-    return combine(job, replace(audit_only(), examples=job.examples.iloc[:0]))
+    return combine(job, audit_only().replace(examples=job.examples.iloc[:0]))
 
 
 @pytest.fixture(scope="module")

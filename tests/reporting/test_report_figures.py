@@ -1,5 +1,3 @@
-from dataclasses import replace
-
 import numpy as np
 import pytest
 from matplotlib import colormaps
@@ -111,7 +109,7 @@ def test_models_side_by_side_run_over_relative_depth():
 
 def test_patch_maps_are_upright_and_the_ablation_has_its_own():
     job = make_job(sizes={"vision": (4, 16)}, baselines=["no_absent"])
-    figure = drawn(ablation_figures, replace(job, examples=job.examples.assign(diagram=None)))
+    figure = drawn(ablation_figures, job.replace(examples=job.examples.assign(diagram=None)))
     for axes, positions in zip(figure.axes[:2], (job.positions, job.baseline_positions), strict=True):
         rows = positions.query("subset == 0 and layer == 2")
         colors = np.asarray(axes.images[2].get_array())[16 * rows["row"] + 8, 16 * rows["col"] + 8] / 255
@@ -153,7 +151,7 @@ def test_confusion_counts_match_scikit_learn():
 
 def test_patching_nothing_is_not_drawn_as_a_null_result():
     real, empty, refused = (make_job(aspect, sizes={}) for aspect in "abc")
-    empty = replace(empty, vqa=empty.vqa.assign(patched_ratio=0.0))
+    empty = empty.replace(vqa=empty.vqa.assign(patched_ratio=0.0))
     refused = with_note(refused, "patched", "every position is a target", applicable=False)
     (axes,) = drawn(effect_figure, real, empty, refused).axes
     assert {text.get_text(): text.get_position()[1] for text in axes.texts} == {"nothing was patched": 1, "N/A": 2}

@@ -1,5 +1,4 @@
 import re
-from dataclasses import replace
 
 import instrument_results as made
 import pytest
@@ -8,7 +7,6 @@ from synthetic_results import combine, make_job, no_results
 from diagram_probe.reporting.chapters.contents import all_chapters, export_only
 from diagram_probe.reporting.exhibits import ShownTable
 from diagram_probe.reporting.outputs.page import Report
-from diagram_probe.reporting.results.frames import COLUMNS
 from diagram_probe.reporting.results.groups import split_groups
 
 JOB = make_job(sizes={"vision": (3, 4), "lm_text": (3, None)}, baselines=["shuffled"])
@@ -34,20 +32,20 @@ def kinds(results):
     ],
 )
 def test_an_empty_frame_removes_only_its_own_part(frame, gone):
-    assert kinds(JOB) - kinds(replace(JOB, **{frame: getattr(no_results(), frame)})) == gone
+    assert kinds(JOB) - kinds(JOB.replace(**{frame: getattr(no_results(), frame)})) == gone
 
 
 def test_a_page_with_little_to_show_says_so():
     assert "No finished jobs." in Report(no_results()).page()
-    page = Report(replace(no_results(), jobs=JOB.jobs, answers=JOB.answers)).page()
+    page = Report(no_results().replace(jobs=JOB.jobs, answers=JOB.answers)).page()
     assert re.findall('<section class="chapter" id="(.*?)"', page) == ["answers", "jobs"]
 
 
 def test_categorical_columns_give_the_same_tables():
     text = {"job", "component", "token", "region", "condition", "label"}
-    frames = {name: getattr(JOB, name) for name in COLUMNS}
+    frames = JOB.frames
     frames = {name: f.astype(dict.fromkeys(text & set(f), "category")) for name, f in frames.items()}
-    for found, expected in zip(exhibits(replace(JOB, **frames)), exhibits(JOB), strict=True):
+    for found, expected in zip(exhibits(JOB.replace(**frames)), exhibits(JOB), strict=True):
         assert not isinstance(found, ShownTable) or found.cells.equals(expected.cells)
 
 

@@ -1,5 +1,4 @@
 import re
-from dataclasses import replace
 
 import pytest
 from synthetic_results import BASELINE_SHARES, REGIONS, TOKENS, combine, doubtful, make_job, too_small, with_note
@@ -142,7 +141,7 @@ def test_published_figures_follow_the_checkpoint(options, heading, other_model):
 def test_a_condition_that_does_not_apply_gives_its_reason():
     results = with_note(with_note(JOB, "decoy", "too many", applicable=False), "patched", "one less", applicable=True)
     fewer = results.vqa["images"].where(results.vqa["condition"] != "paper_patched", 3200)
-    ours, theirs = made(intervention_tables, replace(results, vqa=results.vqa.assign(images=fewer)))
+    ours, theirs = made(intervention_tables, results.replace(vqa=results.vqa.assign(images=fewer)))
     assert ours.cells["Calibrated accuracy", "Decoy"][0] == ours.cells["Decoy − patched", "Calibrated"][0] == "N/A"
     assert "Node color (patched): one less. Node color (decoy): too many." in ours.caption
     assert "Δ patched" not in theirs.cells["Here"]  # its images are not the clean run's
@@ -156,7 +155,7 @@ def test_the_caption_says_what_was_really_patched(layout, said):
 
 def test_the_patched_share_is_of_the_seeds_that_were_scored():
     scored, refused = make_job(sizes={}), with_note(make_job(sizes={}, seed=1), "patched", "all", applicable=False)
-    refused = replace(refused, vqa=refused.vqa.assign(patched_ratio=1.0))
+    refused = refused.replace(vqa=refused.vqa.assign(patched_ratio=1.0))
     ours, _ = made(intervention_tables, scored, refused)
     ratio = scored.vqa.set_index("condition").loc["patched", "patched_ratio"]
     assert ours.cells["Positions", "patched"][0] == f"{100 * ratio:.1f} (1/2)"

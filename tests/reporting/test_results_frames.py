@@ -2,9 +2,8 @@ import subprocess
 import sys
 
 import pytest
-from synthetic_results import audit_only, combine, make_job
+from synthetic_results import TABLES, audit_only, combine, make_job
 
-from diagram_probe.reporting.results.frames import COLUMNS
 from diagram_probe.reporting.results.groups import split_groups
 from diagram_probe.reporting.results.settings import differing_settings
 
@@ -20,7 +19,7 @@ def bare(*args, **kwargs):
 def test_select_keeps_one_jobs_rows_in_every_frame():
     wanted = make_job("edge_color")
     selected = combine(make_job(), wanted).select(iter(wanted.jobs["job"]))
-    for name in COLUMNS:
+    for name in TABLES:
         assert getattr(selected, name).equals(getattr(wanted, name))
     assert "jobs=1," in repr(selected)
 
@@ -108,7 +107,7 @@ def test_a_probe_that_is_not_the_usual_one_is_always_named():
 
 def test_the_terminal_table_loads_no_heavy_library():
     code = (
-        "import sys, diagram_probe.reporting.terminal;"
+        "import sys, diagram_probe.reporting.outputs.terminal;"
         "sys.exit(', '.join({'matplotlib', 'torch', 'hydra'} & set(sys.modules)) or None)"
     )
     subprocess.run([sys.executable, "-c", code], check=True)

@@ -5,8 +5,9 @@ import pandas as pd
 import pytest
 from pandas.testing import assert_frame_equal
 
-from diagram_probe.reporting.results.frames import COLUMNS, ID_COLUMNS
+from diagram_probe.pipeline.stages.probe import POSITIONS
 from diagram_probe.reporting.results.stacking import stacked
+from diagram_probe.reporting.results.tables import ID_COLUMNS
 
 
 @pytest.fixture
@@ -28,8 +29,8 @@ def frames(tmp_path):
         table.to_parquet(file := tmp_path / f"{number}.parquet", index=False)
         tables.append((ids, file))
         plain.append(pd.read_parquet(file).assign(**ids))
-    columns = [*ID_COLUMNS, *COLUMNS["positions"]]
-    return stacked("positions", tables), pd.concat(plain, ignore_index=True).reindex(columns=columns)
+    columns = [*ID_COLUMNS, *POSITIONS.columns]
+    return stacked(POSITIONS, tables), pd.concat(plain, ignore_index=True).reindex(columns=columns)
 
 
 def edited(frame):

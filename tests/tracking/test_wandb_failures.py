@@ -8,8 +8,9 @@ import psutil
 import pytest
 from wandb_helpers import make_config, offline_runs, silent_server, synthetic, was_contacted
 
-from diagram_probe.pipeline import dashboard, tracking
-from diagram_probe.pipeline.tracking import tracked
+from diagram_probe.pipeline import dashboard
+from diagram_probe.pipeline.tracking import run as tracking
+from diagram_probe.pipeline.tracking.run import tracked
 
 
 @pytest.fixture(autouse=True)
@@ -43,7 +44,7 @@ def answers_only():
 
 
 def test_online_without_a_login_records_offline(tmp_path, server, warnings, capfd):
-    with tracked(make_config(tmp_path, "online"), "a", ["vqa"]):
+    with tracked(*make_config(tmp_path, "online"), "a", ["vqa"]):
         pass
     [run], [warning] = offline_runs(tmp_path), warnings
     assert run.exit_code == 0
@@ -55,7 +56,7 @@ def test_online_without_a_login_records_offline(tmp_path, server, warnings, capf
 def test_an_outage_leaves_a_whole_offline_run(tmp_path, server, warnings, monkeypatch):
     monkeypatch.setenv("WANDB_API_KEY", "0" * 40)
     monkeypatch.setitem(tracking.TIMEOUT_SECONDS, "online", 0.5)
-    with tracked(make_config(tmp_path, "online"), "a", ["vqa"]) as log:
+    with tracked(*make_config(tmp_path, "online"), "a", ["vqa"]) as log:
         server.settimeout(30)
         connection, _ = server.accept()
         started = psutil.Process().children(recursive=True)
@@ -75,15 +76,17 @@ def test_a_writer_that_dies_or_hangs(tmp_path, warnings, monkeypatch, script):
     monkeypatch.setattr(tracking, "WRITER", tmp_path / "writer.py")
     monkeypatch.setitem(tracking.TIMEOUT_SECONDS, "offline", 0.3)
     start = monotonic()
-    with tracked(make_config(tmp_path, model="more than a pipe holds" * 10_000), "a", ["vqa"]) as log:
+    with tracked(*make_config(tmp_path, model="more than a pipe holds" * 10_000), "a", ["vqa"]) as log:
         log(answers_only)
     assert monotonic() - start < 10
-    assert warnings == ["W&B failed or timed out, so the run of a is incomplete"]
+    assert [warning.partition(": see")[0] for warning in warnings] == [
+        "W&B failed or timed out, so the run of a is incomplete"
+    ]
 
 
 def test_an_unusable_folder_and_unreadable_results(tmp_path, warnings):
     (tmp_path / "results").touch()
-    with tracked(make_config(tmp_path), "a", ["vqa"]) as log:
+    with tracked(*make_config(tmp_path), "a", ["vqa"]) as log:
         log(lambda: 1 / 0)
     assert [warning.split(": ")[2] for warning in warnings] == ["NotADirectoryError", "ZeroDivisionError"]
 
@@ -91,9 +94,10 @@ def test_an_unusable_folder_and_unreadable_results(tmp_path, warnings):
 def test_a_killed_job_shows_as_failed(tmp_path):
     script = f"""
 import time
-from diagram_probe.pipeline.schema import Config, WandbConfig
-from diagram_probe.pipeline.tracking import tracked
-with tracked(Config(results_dir={str(tmp_path / "results")!r}, wandb=WandbConfig("offline", "p")), "a", []):
+from diagram_probe.pipeline.config.schema import Config, WandbConfig
+from diagram_probe.pipeline.tracking.run import tracked
+names = dict.fromkeys(["model", "aspect", "layout"], dict(name="a"))
+with tracked(Config(results_dir={str(tmp_path / "results")!r}, wandb=WandbConfig("offline", "p")), names, "a", []):
     time.sleep(60)
 """
     job = psutil.Popen([sys.executable, "-c", script])
@@ -110,10 +114,10 @@ with tracked(Config(results_dir={str(tmp_path / "results")!r}, wandb=WandbConfig
 def test_disabled_does_nothing(tmp_path):
     script = f"""
 import sys
-from diagram_probe.pipeline.schema import Config, WandbConfig
-from diagram_probe.pipeline.tracking import tracked
+from diagram_probe.pipeline.config.schema import Config, WandbConfig
+from diagram_probe.pipeline.tracking.run import tracked
 config = Config(results_dir={str(tmp_path / "results")!r}, wandb=WandbConfig("disabled"))
-with tracked(config, "a", []) as log:
+with tracked(config, None, "a", []) as log:
     log(lambda: sys.exit("called"))
 assert "wandb" not in sys.modules
 """

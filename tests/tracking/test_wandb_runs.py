@@ -2,7 +2,6 @@
 
 import json
 import os
-from dataclasses import replace
 from types import SimpleNamespace
 
 import pytest
@@ -10,7 +9,7 @@ from PIL import Image
 from wandb_helpers import make_config, offline_runs, silent_server, synthetic, was_contacted
 
 from diagram_probe.pipeline.dashboard import dashboard
-from diagram_probe.pipeline.tracking import run_id, tracked
+from diagram_probe.pipeline.tracking.run import run_id, tracked
 
 MARKUP = '<img src=x onerror="alert(1)"> $\\oops$ ${env} ⊥\n'
 
@@ -20,7 +19,7 @@ def sweep(tmp_path_factory):
     """A job fails, another finishes, and the first is resumed, all where the environment asks for uploads."""
     root = tmp_path_factory.mktemp("sweep")
     whole = synthetic.make_job()
-    whole = replace(whole, answers=whole.answers.assign(text=MARKUP + whole.answers["text"]))
+    whole = whole.replace(answers=whole.answers.assign(text=MARKUP + whole.answers["text"]))
     partial = synthetic.make_job(layout="random", sizes={"vision": (4, 16)}, conditions=("clean", "patched", "control"))
     partial = synthetic.with_note(partial, "control", "too few patches", applicable=False)
     error = RuntimeError("out of memory")
@@ -30,11 +29,11 @@ def sweep(tmp_path_factory):
         for name, value in asked.items():
             patch.setenv(f"WANDB_{name}", value)
         before = dict(os.environ)
-        with pytest.raises(RuntimeError) as raised, tracked(make_config(root), "a", ["vision", "vqa"]):
+        with pytest.raises(RuntimeError) as raised, tracked(*make_config(root), "a", ["vision", "vqa"]):
             raise error
-        with tracked(make_config(root, model="llava"), "b", ["vision", "vqa"]) as log:
+        with tracked(*make_config(root, model="llava"), "b", ["vision", "vqa"]) as log:
             log(lambda: whole)
-        with tracked(make_config(root), "a", ["vqa", "vision"]) as log:
+        with tracked(*make_config(root), "a", ["vqa", "vision"]) as log:
             log(lambda: partial)
         same_environment, contacted = dict(os.environ) == before, was_contacted(server)
     failed, finished, resumed = offline_runs(root)

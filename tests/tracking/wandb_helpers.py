@@ -10,15 +10,16 @@ from datetime import datetime
 from pathlib import Path
 from types import SimpleNamespace
 
-from diagram_probe.pipeline.schema import Config, ModelConfig, WandbConfig
+from diagram_probe.pipeline.config.schema import Config, WandbConfig
 
 sys.path.append(str(Path(__file__).parents[1] / "reporting"))
 import synthetic_results as synthetic  # noqa: F401
 
 
 def make_config(root, mode="offline", model="smolvlm"):
-    wandb = WandbConfig(mode, "probes", None, "sweep")
-    return Config(model=ModelConfig(name=model), results_dir=str(root / "results"), wandb=wandb)
+    """The config and the recorded settings, as `tracked` takes them."""
+    config = Config(results_dir=str(root / "results"), wandb=WandbConfig(mode, "probes", None, "sweep"))
+    return config, {"model": {"name": model}, "aspect": {"name": "node_color"}, "layout": {"name": "fixed"}}
 
 
 @contextmanager

@@ -1,0 +1,1 @@
+"""What a job can be told, and the objects that its settings name."""

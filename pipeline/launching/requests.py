@@ -1,0 +1,86 @@
+"""One job as it was asked for: its checked config, its title, and where it is to run."""
+
+import re
+from collections.abc import Collection, Sequence
+from dataclasses import dataclass, replace
+from pathlib import Path
+from typing import Any
+
+from omegaconf import DictConfig, OmegaConf
+
+from ...errors import UsageError
+from ..config.schema import AspectConfig, Config, LayoutConfig
+from ..console import warn
+from ..registry import asked_stages
+from .composing import Composer
+
+CLUSTERS = {"LocalLauncher": "local", "SlurmLauncher": "slurm"}
+DRAWING_KEYS = re.compile(r"(aspect|layout|diagram|render)(\..*)?|data\.(per_class|layouts)")
+
+
+@dataclass(frozen=True)
+class Request:
+    config: Config
+    title: str
+    cluster: str | None
+    """The submitit executor to run it on, if any."""
+    launcher: dict[str, Any]
+    """The launcher's settings."""
+    composed: DictConfig
+    """As Hydra has it, for callbacks."""
+
+
+def plugin_name(settings: DictConfig) -> str:
+    """The class of a launcher or a sweeper."""
+    return str(settings["_target_"]).rpartition(".")[2]
+
+
+def make_request(composer: Composer, composed: DictConfig, swept: Collection[str], group: str) -> Request:
+    """`swept` has the keys that differ between the command's jobs, and `group` names its W&B runs."""
+    overrides: Sequence[str] = composed.hydra.overrides.task
+    given = {item.partition("=")[0].lstrip("+") for item in overrides}
+    if (
+        "model.checkpoint" in given
+        and "model.name" not in given
+        and ("model" not in given or "model.checkpoint" in swept)
+    ):
+        composed.model.name = _name_of(composed.model.checkpoint)  # not that of a preset that it merely replaced
+    config = _with_own_images(composer.typed(composed), given)
+    composer.check(config)
+    cluster = CLUSTERS.get(plugin_name(composed.hydra.launcher))
+    launcher: Any = OmegaConf.to_container(composed.hydra.launcher, resolve=True)
+    del launcher["_target_"]
+    config = replace(
+        config,
+        results_dir=str(Path(config.results_dir).expanduser().absolute()),
+        wandb=replace(config.wandb, group=config.wandb.group or group),
+        # A login node's hardware says nothing of the compute nodes'.
+        dtype=config.dtype or ("bfloat16" if cluster == "slurm" else None),
+    )
+    title = [f"model={config.model.name}"] if any(kind.needs_model for kind in asked_stages(config)) else []
+    title += [f"aspect={config.aspect.name}", *(item for item in overrides if item.partition("=")[0] in swept)]
+    return Request(config, " ".join(dict.fromkeys(title)), cluster, launcher, composed)
+
+
+def _name_of(path: str | Path) -> str:
+    return re.sub(r"^\W|[^\w.-]", "_", Path(path).expanduser().absolute().name)[:64] or "model"
+
+
+def _with_own_images(config: Config, given: Collection[str]) -> Config:
+    """The manifest and its question take the place of the aspect and the layout."""
+    data = config.data
+    if data.manifest is None and data.question is None:
+        return config
+    if data.manifest is None:
+        raise UsageError("data.question goes with data.manifest. For drawn diagrams, set aspect.question")
+    if not (data.question or "").strip():
+        raise UsageError("data.manifest needs the question to ask, such as 'data.question=\"Is there a loop?\"'")
+    if idle := sorted(filter(DRAWING_KEYS.fullmatch, given)):
+        warn(f"with data.manifest nothing is drawn, so these have no effect: {', '.join(idle)}")
+    path = Path(data.manifest).expanduser().absolute()
+    return replace(
+        config,
+        data=replace(data, manifest=str(path)),
+        aspect=AspectConfig(_target_="", name=_name_of(path.stem), question=str(data.question)),
+        layout=LayoutConfig(_target_="", name="own"),
+    )

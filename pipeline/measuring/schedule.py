@@ -1,0 +1,62 @@
+"""Filling the store with a job's measurements. A model is loaded only if something is missing."""
+
+from collections.abc import Sequence
+from dataclasses import replace
+from itertools import groupby
+from typing import Any
+
+import numpy as np
+
+from ...models.answers.wordings import Wordings
+from ...models.machine import choose_device
+from ...models.self_check import check_question
+from ..job import Job
+from ..session.limits import memory_limit
+from ..session.session import Session
+from ..session.workspace import Workspace
+from .demand import by_weights, check_room, estimate
+from .measurement import Measurement, Weights
+from .series import Series
+from .testset import TestSet
+
+
+def measure(job: Job, wanted: Sequence[Measurement]) -> dict[str, Any]:
+    """Returns how the model was run, if it was."""
+    facts: dict[str, Any] = {}
+    for weights, own in by_weights(job, wanted).items():
+        if any(_missing(job, own, subset) for subset in job.source.subsets):
+            facts |= _measure_with(_session(job, weights, own), job, own)
+    return facts
+
+
+def _missing(job: Job, wanted: Sequence[Measurement], subset: int) -> list[Measurement]:
+    return [measurement for measurement in wanted if job.store.get(measurement.key(job, subset)) is None]
+
+
+def _session(job: Job, weights: Weights, wanted: Sequence[Measurement]) -> Session:
+    """Refuses a job that cannot fit, then loads the model."""
+    config = job.config
+    spec = job.model_spec(choose_device(config.device), weights.dtype)
+    demand = estimate(job, wanted, spec, on_gpu=spec.device != "cpu", limit=memory_limit(config.memory_gb))
+    check_room(demand, spec, job.store.root)
+    workspace = Workspace(demand.budget, job.store.scratch, spec.device)
+    return Session(replace(spec, random_seed=config.seed) if weights.random else spec, workspace, config.batch_size)
+
+
+def _measure_with(session: Session, job: Job, wanted: Sequence[Measurement]) -> dict[str, Any]:
+    model, aspect = session.model, job.aspect
+    prompt = model.prompt(aspect.question, job.message(), job.config.prompt.probe_choices)
+    check_question(model, prompt)
+    Wordings(model.vocabulary, prompt, list(aspect.wordings.values()))  # refused now, not after the probes are fitted
+    for subset in job.source.subsets:
+        # Series go first, since their pass leaves the projector inputs that the others start from.
+        if missing := sorted(_missing(job, wanted, subset), key=lambda own: not isinstance(own, Series)):
+            _measure_on(TestSet(job, session, subset), missing)
+    return session.facts(prompt)
+
+
+def _measure_on(test: TestSet, missing: Sequence[Measurement]) -> None:
+    test.wanted = np.unique(np.concatenate([measurement.rows(test) for measurement in missing]))
+    for kind, alike in groupby(missing, lambda measurement: type(measurement)):
+        for measurement, artefact in kind.measure_together(list(alike), test):
+            test.job.store.put(measurement.key(test.job, test.subset), artefact)

@@ -1,0 +1,1 @@
+"""What `stages=` can name, one file each. A new file here is found by itself."""

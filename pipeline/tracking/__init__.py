@@ -1,0 +1,1 @@
+"""Weights & Biases runs, made from stored results."""
