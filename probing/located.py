@@ -6,6 +6,7 @@ the label to other positions, so a probe that answers anywhere is fitted too, an
 """
 
 from dataclasses import dataclass, replace
+from math import ceil
 
 import numpy as np
 import torch
@@ -27,6 +28,7 @@ SHUFFLES = 199
 ROWS, ROWS_PER_IMAGE = 2**15, (4, 64)  # positions drawn for training: in all, and the fewest and most of an image
 STEEPNESS = 1e3  # so that the output for the target decides against ⊥, and the one for the label among the labels
 SHARPNESS = 4  # so that a few rows on the target outweigh the noise of all the others
+USUAL_SHARE, OUTLIER_RATIO = 0.9, 8  # a row is an outlier if its norm is so many times that of so many rows
 CLEARLY_BETTER = 1.25  # as a ratio of z-scores
 
 
@@ -88,7 +90,16 @@ def fit_located(
     places = [] if known.places is None else list(known.places[:, images, positions])
     masks = send(np.array([*places, np.ones(positions.shape)], np.float32), where)
     known = known if known.sides is None else replace(known, sides=known.sides[images, positions])
-    return _fit(x[send(images, x.device), send(positions, x.device)].to(where), masks, labellings, known, l2)
+    return _fit(
+        _without_outliers(x[send(images, x.device), send(positions, x.device)].to(where)), masks, labellings, known, l2
+    )
+
+
+def _without_outliers(x: Float[Tensor, "images rows width"]) -> Tensor:
+    """Large models give a few patches a huge norm, which would rule the scale of every feature. They are shrunk."""
+    norms = torch.linalg.vector_norm(x, dim=2, keepdim=True).float()
+    usual = norms.flatten().kthvalue(ceil(USUAL_SHARE * norms.numel())).values
+    return x.mul_((usual / norms).where((norms > OUTLIER_RATIO * usual) & (usual > 0), 1).to(x.dtype))
 
 
 def _labellings(classes: Classes, seed: int) -> Float[np.ndarray, "labellings classes images"]:

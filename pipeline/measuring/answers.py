@@ -30,7 +30,7 @@ if TYPE_CHECKING:
 
 @dataclass(frozen=True)
 class Answers(Measurement):
-    """The clean answers. For each image, the artefact has `log_probs`, `rotation`, `patched_ratio` and a `text` note."""
+    """The clean answers. The artefact has each image's `log_probs`, `rotation`, `patched_ratio` and `text`."""
 
     folder = "answers"
 

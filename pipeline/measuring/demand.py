@@ -122,8 +122,8 @@ def check_room(demand: Demand, spec: ModelSpec, results_dir: Path) -> None:
     """Refuse a job that cannot fit in host memory, on disk or on the GPU, naming the setting to change."""
     if demand.budget < 0:
         raise UsageError(
-            f"the job needs at least {demand.fixed / GB:.1f} GB of memory and may use {demand.limit / GB:.1f} GB: raise "
-            "memory_gb (under SLURM, model.resources.mem_gb), or use a GPU, a smaller model or bfloat16 "
+            f"the job needs at least {demand.fixed / GB:.1f} GB of memory and may use {demand.limit / GB:.1f} GB: "
+            "raise memory_gb (under SLURM, model.resources.mem_gb), or use a GPU, a smaller model or bfloat16 "
             "(dtype, trace_dtype)"
         )
     free = shutil.disk_usage(next(path for path in (results_dir, *results_dir.parents) if path.exists())).free
@@ -140,7 +140,7 @@ def check_room(demand: Demand, spec: ModelSpec, results_dir: Path) -> None:
     total = sum(torch.cuda.mem_get_info(device)[1] for device in devices)
     if demand.weights + GPU_WORKING_BYTES > total:
         raise UsageError(
-            f"{spec.checkpoint.name} has {demand.weights / GB:.1f} GB of weights and the GPU memory is {total / GB:.1f} "
-            "GB: spread it over more GPUs with model.device_map=auto, or use a smaller checkpoint or bfloat16 "
-            "(dtype, trace_dtype)"
+            f"{spec.checkpoint.name} has {demand.weights / GB:.1f} GB of weights and the GPU memory is "
+            f"{total / GB:.1f} GB: spread it over more GPUs with model.device_map=auto, or use a smaller checkpoint "
+            "or bfloat16 (dtype, trace_dtype)"
         )

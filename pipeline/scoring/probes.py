@@ -1,6 +1,7 @@
 """One series' predictions on every test set, scored layer by layer and set against the controls."""
 
 from collections.abc import Sequence
+from functools import partial
 from typing import Any
 
 import numpy as np
@@ -11,7 +12,7 @@ from ...probing.codes import ABSENT_BIT, credit, pool, without_absent
 from ...probing.stats.contrasts import Credit, beyond_decoys, class_weights, paired_z
 from ...probing.stats.intervals import t_interval
 from ...probing.stats.max_accuracy import BestPositions, Scores
-from ...probing.stats.verdict import detectable
+from ...probing.stats.verdict import NOT_DECODABLE, detectable
 from ...reporting.results.pooling import judge_series
 from ..measuring.series import Series
 from ..store.artefacts import Artefact
@@ -83,14 +84,19 @@ class SeriesScores:
             fewest_test=sizes.fewest_test,
             perfect_z=sizes.perfect_z,
         )
-        weakest = detectable(
+        finds = partial(
+            detectable,
             scoring.all_classes,
-            scoring.strata,
             layouts=scoring.fixed_layouts,
             training=scoring.train_images,
             layers=self.depth,
         )
-        return table.assign(**judge_series(table, nulls), detectable=np.nan if sizes.shortage else weakest), nulls
+        table = table.assign(
+            **judge_series(table, nulls), detectable=np.nan if sizes.shortage else finds(scoring.strata)
+        )
+        # A weak signal is learnt with some seeds and missed with others, so a null allows for any that it could miss.
+        nulls_reach = np.where(table["verdict"] == NOT_DECODABLE, finds([]), 0)
+        return table.assign(ci_high=np.maximum(table["ci_high"], nulls_reach)), nulls
 
     def _layer(self, layer: int, control: "SeriesScores | None") -> tuple[dict[str, Any], dict[str, Any]]:
         scoring, classes = self.scoring, self.scoring.all_classes

@@ -12,7 +12,7 @@ RESAMPLES = 10_000
 UPPER_TAIL = 0.975
 DIGITS = 7  # credit is summed in float32, and chance should read as chance
 # Variances as multiples of accuracy × (1 − accuracy), which is one image's. `make validity` checks the coverage.
-LAYOUT_VARIANCE = 0.02  # what is assumed of fixed layouts before any is seen: 7 points apart at 50%
+LAYOUT_VARIANCE = 0.03  # what is assumed of fixed layouts before any is seen: 9 points apart at 50%
 ASSUMED_LAYOUTS = 3  # how many seen layouts that assumption is worth
 TRAINING_VARIANCE = 0.75  # from drawing the training images anew, times their number
 
