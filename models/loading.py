@@ -1,19 +1,22 @@
 """From a checkpoint to a model."""
 
 import pkgutil
-import warnings
 from dataclasses import dataclass
 from functools import lru_cache
 from typing import Any
 
 import torch
 from safetensors import SafetensorError
-from transformers import AutoConfig, AutoModelForImageTextToText, AutoProcessor
+from transformers import AutoConfig, AutoModelForImageTextToText, GenerationConfig
 
 from ..errors import UsageError
 from .adapter import Adapter
 from .checkpoint import Checkpoint
-from .machine import keep_freed_memory
+from .machine import check_gpu_runs, keep_freed_memory
+from .saved import files
+from .saved.own_config import check_own_config
+from .saved.processor import load_processor
+from .saved.quantisation import check_quantisation
 from .vlm import Vlm
 
 
@@ -33,10 +36,28 @@ class ModelSpec:
 
 @lru_cache(maxsize=8)
 def outline(spec: ModelSpec) -> Adapter:
-    """The model's shapes, with no weights fetched or loaded."""
+    """The model's shapes, with no weights fetched or loaded. Refuses what `load` can be seen to fail on."""
+    checkpoint = spec.checkpoint
+    checkpoint.check_unchanged()
     with torch.device("meta"):
         network = _fresh_network(spec)
-    return _adapter(spec, network)
+    shapes = _adapter(spec, network)
+    _processor(spec)
+    check_quantisation((checkpoint.base or checkpoint).name, network.config)
+    if checkpoint.base is not None:
+        check_own_config(checkpoint.folder, checkpoint.base.folder)
+        if not checkpoint.on_hub:
+            from .saved.peft_adapter import read_changes  # peft is slow to import
+
+            read_changes(checkpoint.folder, network)
+    return shapes
+
+
+def _processor(spec: ModelSpec) -> Any:
+    checkpoint = spec.checkpoint
+    folder = (checkpoint.base or checkpoint).download(weights=False)
+    adapter = checkpoint.download(weights=False) if checkpoint.base else None
+    return load_processor(folder, adapter, trust_remote_code=spec.trust_remote_code)
 
 
 def _fresh_network(spec: ModelSpec) -> Any:
@@ -68,26 +89,20 @@ def _random_network(spec: ModelSpec) -> Any:
 
 def load(spec: ModelSpec, *, batch_size: int | None = None) -> Vlm:
     keep_freed_memory()
+    check_gpu_runs(spec.device)
     if spec.device != "cpu" and spec.dtype == "float32":
         torch.backends.cudnn.allow_tf32 = False  # or the patch embedding would not be float32
-    checkpoint = spec.checkpoint
-    if spec.random_seed is not None:
-        network = _random_network(spec)
-    else:
-        network = _load_network(checkpoint.base or checkpoint, spec)
-        network = network if checkpoint.base is None else _apply_peft(network, checkpoint)
-    # A PEFT folder has a processor only if training changed it.
-    has_processor = any(checkpoint.folder.glob("*processor_config.json"))
-    source = checkpoint if has_processor else checkpoint.base or checkpoint
+    spec.checkpoint.check_unchanged()
+    outline(spec)  # for its refusals, before the weights are fetched
+    processor = _processor(spec)
     try:
-        processor = AutoProcessor.from_pretrained(source.folder, trust_remote_code=spec.trust_remote_code)
-    except (OSError, ValueError):
-        processor = None
-    if not hasattr(processor, "image_processor") or not getattr(processor, "chat_template", None):
+        network = _trained_network(spec) if spec.random_seed is None else _random_network(spec)
+    except torch.OutOfMemoryError:
         raise UsageError(
-            f"{source.name} has no processor with a chat template: save the base model's there, with "
-            "AutoProcessor.from_pretrained(base).save_pretrained(folder)"
-        )
+            f"{spec.checkpoint.name} does not fit on {spec.device}: spread it with model.device_map=auto, "
+            "or choose a smaller checkpoint"
+        ) from None
+    spec.checkpoint.check_unchanged()  # training may have saved while the files were read
     return Vlm(_adapter(spec, network.eval().requires_grad_(False)), processor, batch_size=batch_size)
 
 
@@ -96,42 +111,53 @@ def _adapter(spec: ModelSpec, network: Any) -> Adapter:
     return family(network, spec.image_size)
 
 
-def _load_network(checkpoint: Checkpoint, spec: ModelSpec) -> Any:
+def _trained_network(spec: ModelSpec) -> Any:
+    checkpoint = spec.checkpoint
+    network = _whole_network(checkpoint.base or checkpoint, spec)
+    if checkpoint.base is None:
+        return network
+    from .saved.peft_adapter import apply_adapter
+
+    folder = checkpoint.download()
+    if (folder / files.GENERATION_CONFIG).exists():  # a chat template of its own may end a reply with another token
+        own = GenerationConfig.from_pretrained(folder)
+        network.generation_config = network.generation_config if own.eos_token_id is None else own
+    return apply_adapter(folder, network)
+
+
+def _whole_network(checkpoint: Checkpoint, spec: ModelSpec) -> Any:
+    folder = checkpoint.download()
+    files.weight_files(folder, is_adapter=False)  # a hub model's can be checked only now
     try:
         loaded: Any = AutoModelForImageTextToText.from_pretrained(
-            checkpoint.download(),
+            folder,
             dtype=getattr(torch, spec.dtype),
             device_map=spec.device_map or spec.device,
             attn_implementation="sdpa",
             trust_remote_code=spec.trust_remote_code,
             use_kernels=False,  # on a GPU the default downloads code from the hub and runs it, and fails offline
             use_safetensors=True,
+            ignore_mismatched_sizes=True,  # refused below, by name
             output_loading_info=True,
         )
-    except torch.OutOfMemoryError:
-        raise UsageError(
-            f"{checkpoint.name} does not fit on {spec.device}: spread it with model.device_map=auto, "
-            "or choose a smaller checkpoint"
-        ) from None
-    except (OSError, SafetensorError) as error:
+    except (OSError, SafetensorError, ImportError) as error:
         raise UsageError(f"cannot read the weights of {checkpoint.name}: {error}") from None
     network, report = loaded
-    # transformers fills missing weights with random values, which would give plausible figures.
-    if missing := sorted(report["missing_keys"]):
-        raise UsageError(f"{checkpoint.name} lacks {len(missing)} weights, such as {missing[0]}")
+    # transformers makes up the weights that it lacks and drops the rest, which would give plausible figures.
+    if missing := report["missing_keys"]:
+        raise UsageError(f"{checkpoint.name} lacks {len(missing)} weights: {files.some(missing)}")
+    if unused := [*report["unexpected_keys"], *(name for name, *_ in report["mismatched_keys"])]:
+        raise UsageError(
+            f"{checkpoint.name} holds {len(unused)} weights that its {files.MODEL_CONFIG} has no place for, and "
+            f"that would be left out: {files.some(unused)}"
+        )
+    if not checkpoint.on_hub:
+        _detach_from_files(network)
     return network
 
 
-def _apply_peft(network: Any, checkpoint: Checkpoint) -> Any:
-    """The adapter stays unmerged: merging in bfloat16 would round small updates away."""
-    from peft import PeftModel
-
-    with warnings.catch_warnings():
-        warnings.filterwarnings("error", message=".*missing adapter keys")
-        try:
-            adapted = PeftModel.from_pretrained(network, checkpoint.download())
-        except (UserWarning, ValueError, RuntimeError) as error:
-            raise UsageError(f"{checkpoint.name} does not match its base model: {str(error)[:300]}") from None
-    if adapted.active_peft_config.is_prompt_learning:
-        raise UsageError(f"{checkpoint.name} adds prompt tokens; only adapters that change weights are supported")
-    return adapted.get_base_model()
+def _detach_from_files(network: Any) -> None:
+    """Weights on the CPU are mapped from their file, so copying another over it would change the loaded model."""
+    for tensor in (*network.parameters(), *network.buffers()):
+        if tensor.is_cpu:
+            tensor.data = tensor.data.clone()

@@ -5,6 +5,7 @@ import subprocess
 import sys
 import threading
 from http.server import BaseHTTPRequestHandler, HTTPServer
+from importlib.util import find_spec
 
 import family_checks as checks
 import peft
@@ -15,8 +16,11 @@ from safetensors.torch import load_file, save_file
 from transformers import AutoModelForImageTextToText
 
 import diagram_probe as dp
+from diagram_probe.benchmarks import architectures
 from diagram_probe.errors import UsageError
 from diagram_probe.models.checkpoint import find_checkpoint
+from diagram_probe.models.loading import ModelSpec, load, outline
+from diagram_probe.models.saved.quantisation import weight_bytes
 from diagram_probe.models.self_check import self_check
 
 
@@ -24,6 +28,11 @@ def edit_weights(folder, edit):
     weights = {name: weight.clone() for name, weight in load_file(folder / "model.safetensors").items()}
     edit(weights)
     save_file(weights, folder / "model.safetensors")
+
+
+def shorten_the_head(weights):
+    (name,) = (name for name in weights if "lm_head" in name)
+    weights[name] = weights[name][1:].clone()
 
 
 def edit_json(file, **changes):
@@ -42,6 +51,105 @@ def test_identity_follows_contents_not_place_or_dates(tiny, copy):
     edit_weights(copy, lambda weights: next(iter(weights.values())).mul_(2))
     os.utime(copy / "model.safetensors", ns=(stat.st_atime_ns, stat.st_mtime_ns))
     assert find_checkpoint(str(copy)).identity != before
+
+
+def test_identity_covers_the_files_that_loading_reads_and_no_others(copy):
+    def identity():
+        return find_checkpoint(str(copy)).identity
+
+    seen = [identity()]
+    for name in ["notes.txt", "trainer_state.json", "train.py", "optimizer.pt", "._model.safetensors", "._config.json"]:
+        (copy / name).write_text("not the model")
+    assert identity() == seen[0]
+    for name in ["chat_template.jinja", "tokenizer.json", "generation_config.json", "processor_config.json"]:
+        (copy / name).write_text((copy / name).read_text() + " ")
+        seen.append(identity())
+    edit_json(copy / "config.json", auto_map={"AutoConfig": "train.Config"})
+    seen.append(identity())
+    (copy / "train.py").write_text("now part of the model")
+    assert len({*seen, identity()}) == len(seen) + 1
+
+
+def test_shards_are_all_read_and_all_needed(copy):
+    network, weights = AutoModelForImageTextToText.from_pretrained(copy), copy / "model.safetensors"
+    network.save_pretrained(copy.parent / "shards", max_shard_size="200KB")
+    shutil.copytree(copy.parent / "shards", copy, dirs_exist_ok=True)
+    with pytest.raises(UsageError, match=r"left out \(model-00001"):
+        find_checkpoint(str(copy))
+    weights.unlink()
+    torch.testing.assert_close(load(spec_of(copy)).adapter.network.state_dict(), network.state_dict())
+    next(copy.glob("model-00002*")).unlink()
+    with pytest.raises(UsageError, match="lacks model-00002"):
+        find_checkpoint(str(copy))
+
+
+def spec_of(folder):
+    return ModelSpec(find_checkpoint(str(folder)), "float32", "cpu")
+
+
+@pytest.mark.parametrize("when", ["before", "during"])
+def test_weights_saved_over_a_folder_are_not_loaded_under_its_old_identity(copy, lora, when, monkeypatch):
+    def save_over():
+        edit_weights(copy, lambda weights: next(iter(weights.values())).mul_(2))
+
+    spec, stock = spec_of(copy if when == "during" else lora[0]), AutoModelForImageTextToText.from_pretrained
+    outline(spec)
+    if when == "before":
+        save_over()
+    else:
+        monkeypatch.setattr(
+            AutoModelForImageTextToText, "from_pretrained", lambda *args, **kw: save_over() or stock(*args, **kw)
+        )
+    with pytest.raises(UsageError, match="changed since this command started"):
+        load(spec)
+
+
+def test_a_loaded_model_keeps_its_weights_when_its_file_is_overwritten(copy):
+    network = load(spec_of(copy)).adapter.network
+    before = {name: weight.clone() for name, weight in network.state_dict().items()}
+    with (copy / "model.safetensors").open("r+b") as file:  # in place, as cp does
+        file.write(bytes((copy / "model.safetensors").stat().st_size))
+    torch.testing.assert_close(network.state_dict(), before, rtol=0, atol=0)
+
+
+@pytest.mark.parametrize("lost", ["processor_config.json", "tokenizer.json", "chat_template.jinja"])
+def test_a_folder_without_its_whole_processor_is_refused_before_any_load(copy, lost):
+    (copy / lost).unlink()
+    with pytest.raises(UsageError, match=r"no processor.*save_pretrained"):
+        outline(spec_of(copy))
+
+
+@pytest.mark.parametrize(
+    ("settings", "message"),
+    [
+        ({"quant_method": "awq", "bits": 4}, "quantised with awq.*pip install gptqmodel"),
+        ({"quant_method": "homemade"}, "quantised with homemade.*Unknown"),
+    ],
+)
+def test_a_quantisation_that_cannot_be_read_is_refused_before_any_load(copy, settings, message):
+    if settings["quant_method"] == "awq" and find_spec("gptqmodel"):
+        pytest.skip("the library is installed")
+    edit_json(copy / "config.json", quantization_config=settings)
+    with pytest.raises(UsageError, match=message):
+        outline(spec_of(copy))
+
+
+def test_a_quantised_model_is_planned_at_its_packed_size():
+    network = architectures.build("qwen2_5", "meta", torch.bfloat16).adapter.network
+
+    def gigabytes(settings, on_gpu=True, **options):
+        network.config.quantization_config = settings
+        return weight_bytes(network, on_gpu=on_gpu, **options) / 1e9
+
+    # By the published shapes: 6.53 G weights in the language blocks, 0.68 G in the encoder, 1.09 G in the embeddings.
+    full, nf4, fp8 = 2 * 8.29, {"quant_method": "bitsandbytes", "load_in_4bit": True}, {"quant_method": "fp8"}
+    language_only = pytest.approx(6.53 * 4.5 / 8 + 2 * (0.68 + 1.09), rel=0.01)
+    assert gigabytes(nf4) == pytest.approx((6.53 + 0.68) * 4.5 / 8 + 2 * 1.09, rel=0.01)
+    assert gigabytes(nf4 | {"llm_int8_skip_modules": ["visual"]}) == language_only
+    assert gigabytes({"quant_method": "awq", "bits": 4}) == language_only
+    assert gigabytes(fp8) == pytest.approx(6.53 * 8.5 / 8 + 2 * (0.68 + 1.09), rel=0.01)
+    for size in (gigabytes(None), gigabytes(fp8, on_gpu=False), gigabytes(nf4, random_weights=True)):
+        assert size == pytest.approx(full, rel=0.01)
 
 
 def test_sizes_come_from_the_checkpoint(tmp_path):
@@ -126,6 +234,9 @@ def test_remote_code_stays_off(copy, tmp_path):
         (lambda folder: (folder / "model.safetensors").unlink(), "no .safetensors weights"),
         (lambda folder: os.truncate(folder / "model.safetensors", 5000), "cannot read the weights"),
         (lambda folder: edit_weights(folder, dict.popitem), "lacks 1 weights"),
+        (lambda folder: edit_weights(folder, lambda found: found.update(value_head=torch.ones(2))), "out: value_head"),
+        (lambda folder: edit_weights(folder, shorten_the_head), "left out: lm_head.weight"),
+        (lambda folder: torch.save({}, folder / "mm_projector.bin"), r"left out \(mm_projector.bin\)"),
         (lambda folder: (folder / "processor_config.json").unlink(), "no processor"),
     ],
 )

@@ -1,0 +1,1 @@
+"""Checkpoints as people save them: their files, adapters, processors and quantisation."""
