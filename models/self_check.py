@@ -1,18 +1,23 @@
 """Quick checks, on the weights actually loaded, for the faults that would give plausible wrong figures."""
 
+from collections.abc import Iterator
+from contextlib import contextmanager
 from itertools import islice
 
 import numpy as np
 import torch
+from jaxtyping import Float
 from PIL import Image
 from torch import Tensor
 
 from ..errors import UsageError
 from .passes.conversation import Conversation
-from .prompts import Prompt, stock_inputs
+from .prompts import Prompt, reply_tokens, stock_inputs
 from .vlm import Vlm
 
 QUESTION = "What color is node A?"
+REPLIES = ("The color of node A is red", "Node A is a gray square")
+STEPS = 3  # tokens of each reply
 # The relative error allowed against stock transformers. bfloat16 rounds differently in other kernels.
 TOLERANCE = {torch.float32: 1e-3, torch.bfloat16: 5e-2}
 
@@ -27,15 +32,26 @@ class SelfCheckError(UsageError):
 
 @torch.no_grad()
 def self_check(model: Vlm) -> None:
-    width, height = model.image_size
     blobs = np.random.default_rng(0).integers(0, 256, (6, 6, 3), dtype=np.uint8)
-    image = Image.fromarray(blobs).resize((width, height), Image.Resampling.NEAREST)
+    image = Image.fromarray(blobs).resize(model.image_size, Image.Resampling.NEAREST)
+    images = [image, image.rotate(180).convert("L").convert("RGB")]  # unlike in places and in colours
     prompt = model.prompt(QUESTION)
     check_question(model, prompt)
-    patches, logits = _check_logits(model, prompt, image)
-    _check_grid(model, prompt, image, patches)
-    _check_patching(model, prompt, patches, logits)
-    _check_kernels(model, prompt, [image, image.rotate(180)])
+    with _in_one_batch(model, len(images)):
+        patches = [stream[:1] for stream in _check_logits(model, prompt, images)]
+        _check_grid(model, prompt, image, patches)
+        _check_patching(model, prompt, patches)
+        _check_kernels(model, prompt, images)
+
+
+@contextmanager
+def _in_one_batch(model: Vlm, images: int) -> Iterator[None]:
+    """The batcher alone would run large images one at a time on a CPU."""
+    usual, model.batcher.batch_size = model.batcher.batch_size, images
+    try:
+        yield
+    finally:
+        model.batcher.batch_size = usual
 
 
 def check_question(model: Vlm, prompt: Prompt) -> None:
@@ -50,21 +66,54 @@ def _answer_logits(model: Vlm, prompt: Prompt, patches: list[Tensor]) -> Tensor:
     return conversation.logits
 
 
-def _check_logits(model: Vlm, prompt: Prompt, image: Image.Image) -> tuple[list[Tensor], Tensor]:
-    adapter, network = model.adapter, model.adapter.network
-    extraction = model.extract([image], stock_kernels=True)
+def _check_logits(model: Vlm, prompt: Prompt, images: list[Image.Image]) -> list[Tensor]:
+    """Runs the images as one batch, and gives their projector inputs. The stock model gets them one at a time."""
+    adapter, tokenizer = model.adapter, model.processor.tokenizer
+    extraction = model.extract(images, stock_kernels=True)
     *_, last = extraction.layers(prompt, ["lm_text"], keep_projector_inputs=True)
-    patches = extraction.streams
-    answering = _answer_logits(model, prompt, patches)
-    extracting = network.lm_head(adapter.language_model.norm(last.states[:, -1].to(network.device)))
+    extracted = adapter.language_model.norm(last.states[:, -1:].to(adapter.network.device))
 
-    inputs = stock_inputs(model.processor, image, QUESTION).to(device=network.device, dtype=network.dtype)
-    stock = network(**inputs, logits_to_keep=1).logits[:, 0].float().cpu()
-    for path, logits in (("extraction", extracting), ("answering", answering)):
-        error = float((logits.float().cpu() - stock).norm() / (stock - stock.mean()).norm())
-        if not error <= TOLERANCE[network.dtype]:
-            raise SelfCheckError("stock logits", f"the {path} path differs from stock forward by {error:.1%}")
-    return patches, answering
+    conversation = Conversation(adapter, prompt, model.project(extraction.streams))
+    # Forced, because a model that ends its reply at once would take no cached step.
+    replies = [reply_tokens(tokenizer, prompt, text)[:STEPS] for text in REPLIES]
+    paths = sorted({reply[:length] for reply in replies for length in range(1, STEPS + 1)})
+    tree = conversation.branch(range(len(images)), (), paths)  # before `generate`, whose states it would reuse
+    forced = [(*reply, 0) for reply in replies]  # the last token is chosen, but never read
+    if conversation.end_tokens:  # the first image leaves the batch early
+        forced[0] = (replies[0][0], conversation.end_tokens[0])
+    generated, _ = conversation.generate(STEPS + 1, (), forced)
+
+    for row, (image, reply) in enumerate(zip(images, replies, strict=True)):
+        stock = _stock_logits(model, image, reply)
+        decoded = slice(1, min(len(generated[row]), STEPS) + 1)
+        nodes = [1 + paths.index(reply[: length + 1]) for length in range(STEPS)]
+        for check, path, states, expected in (
+            ("stock logits", "extraction", extracted[row], stock[:1]),
+            ("stock logits", "answering", conversation.step_states[row, :1], stock[:1]),
+            ("cached steps", "decoding", conversation.step_states[row, decoded], stock[decoded]),
+            ("cached steps", "choice-scoring", tree[row, nodes], stock[1:]),
+        ):
+            logits = conversation.head(states).cpu()
+            conversation.check_logits()
+            error = float((logits - expected).norm() / (expected - expected.mean(-1, keepdim=True)).norm())
+            if not error <= TOLERANCE[adapter.network.dtype]:
+                detail = f"for image {row + 1} of a batch, the {path} path differs from stock forward by {error:.1%}"
+                raise SelfCheckError(check, detail)
+    return extraction.streams
+
+
+def _stock_logits(model: Vlm, image: Image.Image, reply: tuple[int, ...]) -> Float[Tensor, "steps tokens"]:
+    """After the prompt and after each token of the reply, from pixels and with no cache."""
+    network = model.adapter.network
+    inputs = stock_inputs(model.processor, image, QUESTION)
+    shape, added = inputs["input_ids"].shape, torch.tensor([reply])
+    for name in [name for name, value in inputs.items() if value.shape == shape]:
+        # The other inputs with one value per token are token types, where 0 is text.
+        tail = {"input_ids": added, "attention_mask": torch.ones_like(added)}.get(name, torch.zeros_like(added))
+        inputs[name] = torch.cat([inputs[name], tail], 1)
+    inputs = inputs.to(device=network.device, dtype=network.dtype)
+    logits: Tensor = network(**inputs, logits_to_keep=len(reply) + 1, use_cache=False).logits
+    return logits[0].float().cpu()
 
 
 def _check_grid(model: Vlm, prompt: Prompt, image: Image.Image, patches: list[Tensor]) -> None:
@@ -90,7 +139,8 @@ def _expect_change(unit: str, pair: Tensor, row: int, col: int, cols: int) -> No
         raise SelfCheckError("grid position", f"a change at {unit} {row, col} shows at {found[:4] or 'none'}")
 
 
-def _check_patching(model: Vlm, prompt: Prompt, patches: list[Tensor], logits: Tensor) -> None:
+def _check_patching(model: Vlm, prompt: Prompt, patches: list[Tensor]) -> None:
+    logits = _answer_logits(model, prompt, patches)
     for stream, states in enumerate(patches):
         patched = [*patches[:stream], states.mean(1, keepdim=True).expand_as(states), *patches[stream + 1 :]]
         if torch.equal(_answer_logits(model, prompt, patched), logits):

@@ -43,6 +43,8 @@ class Vlm:
         network = adapter.network
         self.vocabulary = Vocabulary(processor.tokenizer, network.config.get_text_config().vocab_size)
         gpus = {weight.device for weight in network.parameters() if weight.is_cuda}
+        if gpus:  # cuDNN's attention is reported to corrupt decoding on some GPUs, and torch prefers it on those
+            torch.backends.cuda.enable_cudnn_sdp(False)
         self.batcher = Batcher(gpus, batch_size, partial(fast_linear, network.device, network.dtype))
 
     @property

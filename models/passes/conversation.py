@@ -61,15 +61,25 @@ class Conversation:
     def index(self, values: Sequence[Any]) -> Tensor:
         return send(torch.tensor(values, dtype=torch.int64), self.device)
 
+    @property
+    def end_tokens(self) -> list[int]:
+        ends = self._network.generation_config.eos_token_id
+        return [] if ends is None else ends if isinstance(ends, list) else [ends]
+
+    @property
+    def step_states(self) -> Float[Tensor, "images steps width"]:
+        """The states that chose each token of the last `generate`. They are 0 after a reply's end."""
+        return torch.stack(self._steps, 1)
+
     def generate(
-        self, max_new_tokens: int, watched: Sequence[Sequence[int]]
+        self, max_new_tokens: int, watched: Sequence[Sequence[int]], forced: Sequence[Sequence[int]] = ()
     ) -> tuple[list[list[int]], Float[Tensor, "images steps groups"]]:
         """Plain greedy decoding, whatever sampling or penalties the checkpoint suggests.
 
         Also gives the probability of each group of `watched` tokens at every step, which is 0 after a reply's end.
+        `forced` gives each image's reply in place of the model's own. One that is short must end with an end token.
         """
-        ends = self._network.generation_config.eos_token_id
-        ends = set(ends) if isinstance(ends, list) else {ends}
+        ends = self.end_tokens
         cache, groups = DynamicCache(), [self.index(group) for group in watched]
         for block, (keys, values) in enumerate(self._layers):
             cache.update(keys, values, block)
@@ -78,6 +88,8 @@ class Conversation:
         active, logits, self._steps = list(range(len(generated))), self.logits, [self._first]
         for step in range(max_new_tokens):
             rows, chosen, probs = self.index(active), logits.argmax(-1), logits.softmax(-1)
+            if forced:
+                chosen = self.index([forced[row][step] for row in active])
             for column, group in enumerate(groups):
                 masses[:, step, column].index_copy_(0, rows, probs[:, group].sum(1))
             tokens = chosen.tolist()
@@ -122,7 +134,7 @@ class Conversation:
 
     def _as_generated(self, images: Sequence[int], nodes: Sequence[tuple[int, ...]], states: Tensor) -> Tensor:
         """Along each reply, the very states that chose it, so that rounding cannot set the scores against it."""
-        steps, replies = torch.stack(self._steps, 1), [tuple(self._generated[image]) for image in images]
+        steps, replies = self.step_states, [tuple(self._generated[image]) for image in images]
         last = steps.shape[1] - 1
         said = torch.tensor([[len(node) <= last and ids[: len(node)] == node for node in nodes] for ids in replies])
         generated = steps[self.index(images)[:, None], self.index([min(len(node), last) for node in nodes])]

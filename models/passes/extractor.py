@@ -1,6 +1,7 @@
 """Hidden states of a whole set of images, one layer at a time."""
 
 from collections.abc import Callable, Collection, Iterator, Sequence
+from contextlib import nullcontext
 from dataclasses import dataclass
 from functools import partial
 from typing import Any
@@ -16,6 +17,7 @@ from ...transfer import send
 from ..adapter import Adapter
 from ..kernels.attention import fast_attention
 from ..kernels.fused_mlp import fused_mlp
+from ..kernels.patch_embedding import patches_as_rows
 from ..memory.batching import Batcher
 from ..memory.footprints import Load, language_load, vision_load
 from ..prompts import Prompt
@@ -105,7 +107,8 @@ class Extraction:
             inputs = self._processor.image_processor(images, return_tensors="pt")
             inputs = inputs.to(device=self._device, dtype=adapter.network.dtype)
             names = ("pixel_values", "image_grid_thw")
-            adapter.network.get_image_features(**{name: inputs[name] for name in names if name in inputs})
+            with nullcontext() if self._stock_kernels else patches_as_rows():
+                adapter.network.get_image_features(**{name: inputs[name] for name in names if name in inputs})
 
         def step(block: int, rows: slice) -> Tensor:
             native = _reordered(hidden[rows].to(self._device), to_native)

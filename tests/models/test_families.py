@@ -4,6 +4,8 @@ import family_checks as checks
 import pytest
 import torch
 from random_models import BUILDERS
+from torch.utils._python_dispatch import TorchDispatchMode
+from transformers import AttentionInterface, DynamicCache
 
 from diagram_probe.models import prompts
 from diagram_probe.models.adapter import Adapter
@@ -14,6 +16,7 @@ from diagram_probe.models.families.qwen2_5 import Qwen25Vl
 from diagram_probe.models.families.qwen3 import Qwen3Vl
 from diagram_probe.models.families.smolvlm import SmolVlm
 from diagram_probe.models.kernels import attention, float32_linear, fused_mlp
+from diagram_probe.models.passes import conversation
 from diagram_probe.models.self_check import SelfCheckError, self_check
 
 
@@ -185,7 +188,7 @@ TRAPS = {
         "project",
         batch_major_tokens,
         checks.batch_size_changes_nothing,
-        "grid position",
+        "stock logits",
     ),
     "stale offsets": (
         "qwen3",
@@ -193,7 +196,7 @@ TRAPS = {
         "following_positions",
         counting_positions,
         checks.answers_match_stock_generate,
-        None,
+        "cached steps",
     ),
     "stale choice offsets": (
         "qwen3",
@@ -201,7 +204,7 @@ TRAPS = {
         "following_positions",
         counting_positions,
         checks.choice_scores_match_a_full_forward,
-        None,
+        "cached steps",
     ),
 }
 
@@ -220,6 +223,55 @@ def test_checks_fail_with_their_trap_put_back(loaded, trap, monkeypatch):
             self_check(pair.ours)
 
 
+def branch_from_another_image(self, keys, values, layer, *args, **kwargs):
+    return [torch.cat([kept.flip(0), new], 2) for kept, new in zip(self._layers[layer], (keys, values), strict=True)]
+
+
+def keeping_the_first_rows(self, kept):
+    self.batch_select_indices(torch.arange(len(kept)))
+
+
+def step_without_the_prompt(module, query, key, value, mask, **options):
+    return attention.sdpa_attention_forward(module, query, key[:, :, -1:], value[:, :, -1:], None, **options)
+
+
+@pytest.mark.parametrize("dtype", ["float32", "bfloat16"])
+@pytest.mark.parametrize(
+    ("breakage", "failure"),
+    [
+        (lambda patch: patch.setattr(conversation._Branch, "update", branch_from_another_image), "choice-scoring"),
+        (lambda patch: patch.setattr(DynamicCache, "reorder_cache", keeping_the_first_rows), "image 2.*decoding"),
+        (
+            lambda patch: patch.setitem(AttentionInterface._global_mapping, attention.STEP, step_without_the_prompt),
+            "decoding",
+        ),
+    ],
+)
+def test_a_fault_after_the_first_token_fails_the_self_check(tiny, dtype, breakage, failure, monkeypatch):
+    model = checks.dp.load_model(tiny("llava"), dtype=dtype, batch_size=1)
+    breakage(monkeypatch)
+    with pytest.raises(SelfCheckError, match=f"cached steps.*{failure}"):
+        self_check(model)
+    assert model.batcher.batch_size == 1
+
+
+@pytest.mark.parametrize("family", ["qwen2_5", "qwen3"])
+def test_qwens_patches_are_embedded_without_a_convolution(loaded, family):
+    class Recorder(TorchDispatchMode):
+        def __torch_dispatch__(self, func, types, args=(), kwargs=None):
+            seen.add(func.overloadpacket)
+            return func(*args, **kwargs or {})
+
+    pair, _ = loaded(family)
+    prompt, states = pair.ours.prompt("Why?"), []
+    for stock in (False, True):
+        seen = set()
+        with Recorder():
+            states.append(next(pair.ours.extract(pair.images, stock_kernels=stock).layers(prompt, ["vision"])).states)
+        assert (torch.ops.aten.convolution in seen) == stock
+    torch.testing.assert_close(*states, rtol=1e-4, atol=1e-4)
+
+
 @pytest.mark.parametrize("shape", [(16,), (0, 16), (3, 16), (2, 3, 4, 16)])
 def test_the_float32_kernel_equals_the_stock_one_whatever_the_strides(shape):
     generator = torch.Generator().manual_seed(0)
@@ -235,7 +287,7 @@ def test_a_faulty_fast_kernel_fails_the_self_check(tiny, monkeypatch):
     stock = attention.sdpa_attention_forward
 
     def mixing_images(module, query, key, value, *args, **options):
-        return stock(module, query, key, value.flip(0), *args, **options)
+        return stock(module, query, key, value if module.is_causal else value.flip(0), *args, **options)
 
     monkeypatch.setattr(attention, "sdpa_attention_forward", mixing_images)
     with pytest.raises(SelfCheckError, match="fast kernels"):

@@ -13,6 +13,7 @@ from diagram_probe.interventions.activation_patching import patch_from_twins, qu
 from diagram_probe.interventions.knockout import knock_out
 from diagram_probe.models.memory import batching
 from diagram_probe.models.memory import footprints as loads
+from diagram_probe.models.self_check import self_check
 from diagram_probe.probing.mlp import fit_mlp
 from diagram_probe.probing.probe import Examples
 from diagram_probe.probing.solvers.adamw import fit_adamw
@@ -56,6 +57,8 @@ def test_a_model_spread_over_two_gpus_agrees_with_the_cpu(tiny):
     def check(gpu):
         model = dp.load_model(tiny("qwen3"), dtype="float32", device_map="auto")
         assert len(model.batcher.gpus) == 2
+        assert not torch.backends.cuda.cudnn_sdp_enabled()
+        self_check(model)
         assert_agrees(model, expected)
 
     expected = everything(dp.load_model(tiny("qwen3"), dtype="float32", device="cpu"))
@@ -160,6 +163,16 @@ def test_batches_are_powers_of_two_that_fit_the_fullest_gpu(monkeypatch):
         assert batcher.size(load) == size
     batcher.batch_size = 3
     assert batcher.size(load) == 3
+
+
+def test_a_byte_limit_lowers_a_given_batch_size_on_a_cpu():
+    batcher, load = batching.Batcher([], 100_000), loads.Load("vision", 256, 100)
+    assert batcher.size(load) == 100_000
+    for limit, size in [(-5, 1), (0, 1), (1599, 4), (1600, 8), (3100, 8), (2e7, 100_000), (float("inf"), 100_000)]:
+        batcher.cpu_bytes = limit
+        assert batcher.size(load) == size
+    batcher.batch_size, batcher.cpu_bytes = None, 0
+    assert batcher.size(load) == batching.CPU_BATCH_TOKENS // 256
 
 
 @needs_simulation
