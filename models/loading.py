@@ -16,7 +16,7 @@ from .machine import check_gpu_runs, keep_freed_memory
 from .saved import files
 from .saved.own_config import check_own_config
 from .saved.processor import load_processor
-from .saved.quantisation import check_quantisation
+from .saved.quantisation import check_quantisation, unify_dtype
 from .vlm import Vlm
 
 
@@ -151,6 +151,7 @@ def _whole_network(checkpoint: Checkpoint, spec: ModelSpec) -> Any:
             f"{checkpoint.name} holds {len(unused)} weights that its {files.MODEL_CONFIG} has no place for, and "
             f"that would be left out: {files.some(unused)}"
         )
+    unify_dtype(network, outline(spec).network)
     if not checkpoint.on_hub:
         _detach_from_files(network)
     return network

@@ -3,12 +3,14 @@
 from contextlib import suppress
 from typing import Any
 
+import torch
 from torch import nn
 from transformers.quantizers.auto import AutoHfQuantizer
 
 from .files import CheckpointError
 from .names import NAMINGS
 
+PLAIN_DTYPES = (torch.float16, torch.bfloat16, torch.float32)
 SCALE_BITS = 0.5  # for each weight: a 32-bit scale for every 64 of them
 
 
@@ -36,6 +38,19 @@ def check_quantisation(name: str, config: Any) -> None:
     except (ImportError, ValueError, TypeError) as error:
         reason = str(error).partition(" - supported types")[0]
         raise CheckpointError(f"{name} is quantised with {_method(settings)}, and cannot be loaded: {reason}") from None
+
+
+def unify_dtype(network: Any, shapes: Any) -> None:
+    """Give what is not packed the dtype that it has in `shapes`. transformers leaves some of it as it was stored."""
+    if not getattr(network, "is_quantized", False):
+        return
+    dtypes = {name: weight.dtype for name, weight in shapes.named_parameters()}
+    for name, weight in network.named_parameters():
+        if name in dtypes and type(weight) is nn.Parameter and weight.dtype in PLAIN_DTYPES:
+            weight.data = weight.data.to(dtypes[name])
+    for module in network.modules():
+        if hasattr(module, "compute_dtype"):  # bitsandbytes' 4-bit layers
+            module.compute_dtype = shapes.dtype
 
 
 def weight_bytes(network: Any, *, on_gpu: bool, random_weights: bool = False) -> int:
