@@ -20,6 +20,8 @@ REPLIES = ("The color of node A is red", "Node A is a gray square")
 STEPS = 3  # tokens of each reply
 # The relative error allowed against stock transformers. bfloat16 rounds differently in other kernels.
 TOLERANCE = {torch.float32: 1e-3, torch.bfloat16: 5e-2}
+# Through all of SmolVLM, a batch and a cache move the logits by up to 3%, and positions that are off by one by 9%.
+LOGIT_TOLERANCE = TOLERANCE | {torch.bfloat16: 8e-2}
 
 
 class SelfCheckError(UsageError):
@@ -96,7 +98,7 @@ def _check_logits(model: Vlm, prompt: Prompt, images: list[Image.Image]) -> list
             logits = conversation.head(states).cpu()
             conversation.check_logits()
             error = float((logits - expected).norm() / (expected - expected.mean(-1, keepdim=True)).norm())
-            if not error <= TOLERANCE[adapter.network.dtype]:
+            if not error <= LOGIT_TOLERANCE[adapter.network.dtype]:
                 detail = f"for image {row + 1} of a batch, the {path} path differs from stock forward by {error:.1%}"
                 raise SelfCheckError(check, detail)
     return extraction.streams

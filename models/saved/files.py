@@ -25,9 +25,9 @@ READ_BY_OWN_CODE = ("*.py", "*.json", "*.txt", "*.jinja", "*.model")
 TENSORS = ("*.safetensors", "*.bin", "*.pt", "*.pth", "*.ckpt")
 TRAINING_STATE = (
     *("optimizer*", "scheduler*", "scaler*", "sampler*", "training_args*"),
-    *("rng_state*", "random_states*", "*optim_states*"),
+    *("rng_state*", "random_states*", "*optim_states*", "pytorch_model_fsdp*"),
 )
-OTHER_FORMATS = ("pytorch_model*.bin", "consolidated*", "openvino*.bin")  # copies of the weights that are read
+OTHER_FORMATS = ("pytorch_model*.bin", "consolidated*", "openvino*.bin")  # copies of a whole model's safetensors
 
 
 class CheckpointError(UsageError):
@@ -59,7 +59,7 @@ def setting_files(folder: Path, names: Collection[str]) -> list[str]:
 
 def tensor_files(names: Collection[str]) -> list[str]:
     """Those of `names` that may hold trained weights, each format counted once."""
-    ignored = matching(names, TRAINING_STATE + OTHER_FORMATS)
+    ignored = matching(names, TRAINING_STATE if PEFT_CONFIG in names else TRAINING_STATE + OTHER_FORMATS)
     ignored += [name for name in ADAPTER_WEIGHTS if name in names][1:]
     return [name for name in matching(names, TENSORS) if name not in ignored]
 

@@ -90,7 +90,7 @@ def _hub_errors(name: str) -> Iterator[None]:
         raise UnavailableError(f"{name} has no such revision", "check model.revision") from None
     except hub_errors.LocalEntryNotFoundError:
         raise UnavailableError(
-            f"{name} is not a folder, is not wholly cached, and the hub does not serve it to this machine",
+            f"{name} is not a folder, is not cached in full, and the hub does not serve it to this machine",
             f"check the name, or {DOWNLOAD_FIRST}",
         ) from None
     except (hub_errors.HFValidationError, hub_errors.HfHubHTTPError):

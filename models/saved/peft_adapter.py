@@ -95,10 +95,10 @@ def _mismatch(folder: Path, detail: str) -> CheckpointError:
 def apply_adapter(folder: Path, network: Any) -> Any:
     """The adapter stays unmerged: merging in bfloat16 would round small updates away."""
     changes, base = read_changes(folder, network), dict(base_tensors(network))
-    if offloaded := [name for name in changes.overwritten | changes.copied if base[name].is_meta]:
+    if any(tensor.is_meta for tensor in base.values()):  # a copy into an offloaded tensor does nothing
         raise CheckpointError(
-            f"{folder} replaces {some(offloaded)}, for which the GPUs have no room: use more of them, or save the "
-            "trained model after merge_and_unload()"
+            f"the base model of {folder} does not fit on the GPUs, and an adapter cannot be applied to the offloaded "
+            "part: use more GPUs, or save the trained model after merge_and_unload()"
         )
     for name, tensor in changes.overwritten.items():
         base[name].copy_(tensor)

@@ -20,7 +20,7 @@ from diagram_probe.benchmarks import architectures
 from diagram_probe.errors import UsageError
 from diagram_probe.models.checkpoint import find_checkpoint
 from diagram_probe.models.loading import ModelSpec, load, outline
-from diagram_probe.models.saved.quantisation import weight_bytes
+from diagram_probe.models.saved.quantisation import unify_dtype, weight_bytes
 from diagram_probe.models.self_check import self_check
 
 
@@ -132,6 +132,17 @@ def test_a_quantisation_that_cannot_be_read_is_refused_before_any_load(copy, set
     edit_json(copy / "config.json", quantization_config=settings)
     with pytest.raises(UsageError, match=message):
         outline(spec_of(copy))
+
+
+def test_what_a_quantised_model_has_not_packed_gets_the_jobs_dtype(copy):
+    network = AutoModelForImageTextToText.from_pretrained(copy, dtype=torch.bfloat16)
+    packed = network.model.multi_modal_projector.linear_1
+    packed.weight = torch.nn.Parameter(torch.zeros(8, 1, dtype=torch.uint8), requires_grad=False)
+    packed.scales, packed.compute_dtype = torch.nn.Parameter(torch.ones(1, dtype=torch.float16)), torch.float16
+    network.is_quantized = True
+    unify_dtype(network, outline(spec_of(copy)).network)
+    others = [weight.dtype for weight in network.parameters() if weight.dtype != torch.float32]
+    assert (others, packed.compute_dtype) == ([torch.uint8, torch.float16], torch.float32)
 
 
 def test_a_quantised_model_is_planned_at_its_packed_size():

@@ -3,6 +3,7 @@
 import json
 import re
 import shutil
+from dataclasses import replace
 
 import peft
 import pytest
@@ -11,10 +12,12 @@ import transformers as tf
 from PIL import Image
 from random_models import BUILDERS
 from safetensors.torch import load_file, save_file
+from simulated_gpu import needs_simulation, simulate
 
 from diagram_probe.errors import UsageError
 from diagram_probe.models.checkpoint import find_checkpoint
 from diagram_probe.models.loading import ModelSpec, load, outline
+from diagram_probe.models.passes.conversation import Conversation
 from diagram_probe.models.prompts import stock_inputs
 from diagram_probe.models.self_check import self_check
 
@@ -181,6 +184,34 @@ def test_a_trainers_folder_with_a_pickled_adapter_is_applied(trained, folder):
     assert_same_logits(trained[0], folder)
 
 
+@needs_simulation
+def test_an_adapter_is_applied_to_a_model_that_is_spread_over_gpus(trained):
+    def answer_logits(model):
+        streams = model.projector_inputs([Image.radial_gradient("L").convert("RGB")])
+        return Conversation(model.adapter, model.prompt("Why?"), model.project(streams)).logits.cpu()
+
+    def check(gpu):
+        model = load(replace(spec, device="cuda", device_map="auto"))
+        assert len(model.batcher.gpus) == 2
+        torch.testing.assert_close(answer_logits(model), expected, rtol=1e-3, atol=1e-3)
+
+    spec, expected = spec_of(trained[1]), answer_logits(assert_same_logits(*trained))
+    simulate(check, count=2)
+
+
+def test_an_adapter_on_offloaded_blocks_is_refused(trained, tmp_path, monkeypatch):
+    def offloading(*args, **options):
+        blocks = {f"model.language_model.layers.{block}": "disk" if block else "cpu" for block in range(4)}
+        rest = [f"model.language_model.{part}" for part in ("embed_tokens", "norm", "rotary_emb")]
+        places = dict.fromkeys([*rest, "model.vision_tower", "model.multi_modal_projector", "lm_head"], "cpu")
+        return stock(*args, **options | {"device_map": places | blocks, "offload_folder": tmp_path})
+
+    stock = tf.AutoModelForImageTextToText.from_pretrained
+    monkeypatch.setattr(tf.AutoModelForImageTextToText, "from_pretrained", offloading)
+    with pytest.raises(UsageError, match="offloaded"):
+        load(spec_of(trained[1]))
+
+
 def extra_file(tensors):
     return lambda folder: torch.save(tensors, folder / "non_lora_trainables.bin")
 
@@ -211,6 +242,7 @@ def changed_config(folder):
         (extra_file([torch.ones(1)]), "not a dictionary"),
         (lambda folder: (folder / "non_lora_trainables.bin").write_bytes(b""), "cannot read"),
         (lambda folder: (folder / "projector.pt").touch(), r"left out \(projector.pt\).*non_lora_trainables.pt"),
+        (lambda folder: (folder / "pytorch_model.bin").touch(), r"left out \(pytorch_model.bin\)"),
         (lambda folder: (folder / "model.safetensors").touch(), "both a whole model and an adapter"),
         (without("language_model.layers.2"), "targets model.language_model.layers.2.self_attn.q_proj, for which"),
         (without("linear_2.bias"), "modules_to_save include model.multi_modal_projector.linear_2.bias"),
