@@ -25,12 +25,13 @@ test-widths: $(READY)
 validity: $(READY)
 	$(BIN)/python -m benchmarks.validity.run $(ARGS)
 
-# mypy cannot check a package whose folder has another name, so the root is linked under its own.
+# mypy and import-linter cannot check a package whose folder has another name, so the root is linked under its own.
 lint: $(READY)
 	$(BIN)/ruff check .
 	$(BIN)/ruff format --check .
 	links=$$(mktemp -d) && trap 'rm -r "$$links"' EXIT && ln -s "$(CURDIR)" "$$links/diagram_probe" && cd "$$links" && \
-	"$(CURDIR)/$(BIN)/mypy" --config-file "$(CURDIR)/pyproject.toml" --cache-dir "$(CURDIR)/.mypy_cache" -p diagram_probe
+	"$(CURDIR)/$(BIN)/mypy" --config-file "$(CURDIR)/pyproject.toml" --cache-dir "$(CURDIR)/.mypy_cache" -p diagram_probe && \
+	"$(CURDIR)/$(BIN)/lint-imports" --config "$(CURDIR)/pyproject.toml" --no-cache
 
 format: $(READY)
 	$(BIN)/ruff check --fix-only .

@@ -61,6 +61,10 @@ class Vlm:
 
         The text positions are the question's tokens, or with `whole_message` all of the message's.
         """
+        if not isinstance(question, str):
+            raise UsageError(
+                f"question must be one text, which is asked of every image; got a {type(question).__name__}"
+            )
         return build_prompt(self.adapter, self.processor, question, message or question, whole_message)
 
     def extract(self, images: Sequence[Image.Image], **options: Any) -> Extraction:

@@ -86,6 +86,7 @@ def load_model(
     device_map: str | None = None,
     trust_remote_code: bool = False,
     family: str | None = None,
+    base: str | None = None,
 ) -> "Vlm":
     """Load a model by its config name, hub id or folder. The options are those of docs/config.md."""
     from ..models import checkpoint, loading, machine
@@ -95,7 +96,7 @@ def load_model(
     if batch_size is not None and batch_size < 1:
         raise UsageError(f"batch_size must be at least 1, got {batch_size}")
     spec = loading.ModelSpec(
-        checkpoint.find_checkpoint(location, revision=revision, family=family),
+        checkpoint.find_checkpoint(location, revision=revision, family=family, base=base),
         machine.choose_dtype(dtype, device),
         machine.choose_device(device),
         image_size,

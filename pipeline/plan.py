@@ -132,7 +132,7 @@ def make_job(config: Config) -> Job:
     if not any(kind.needs_model for kind in asked_stages(config)):
         return Job(config, source, None)
     model = config.model
-    checkpoint = find_checkpoint(model.checkpoint, revision=model.revision, family=model.family)
+    checkpoint = find_checkpoint(model.checkpoint, revision=model.revision, family=model.family, base=model.base)
     config = replace(config, dtype=choose_dtype(config.dtype, config.device))
     own_size = Job(replace(config, model=replace(model, image_size=None)), source, checkpoint)
     if model.image_size is None or model.image_size == own_size.image_size:

@@ -12,9 +12,10 @@ from ..data_gen import Aspect, Dataset, Layout, Question, evaluation_set, train_
 from ..probing.annotations import classes_of
 from .config.building import build_aspect, build_layout
 from .config.schema import Config
-from .store.keys import code_digest
+from .store.keys import code_digest, digest
 
 AUDIT_IMAGE_SIZE = 128
+SPECIMENS = 10  # diagrams of each class
 
 
 class Source(ABC):
@@ -84,6 +85,13 @@ class Drawn(Source):
         self.why_no_targets = "a global aspect has no target region in a random layout" if aimless else None
         self.training_description = {"version": data_gen.VERSION, "per_class": self._per_class, **_sampler(aspect)}
         self.test_description = _about(self.layout)
+        # Its source does not show all that a user's code reads, such as a data file. What it draws does.
+        if code_digest(type(aspect)):
+            self.training_description["draws"] = _digest(train_set(aspect, per_class=SPECIMENS, seed=0, size=1))
+        if code_digest(type(self.layout)):
+            self.test_description["draws"] = _digest(
+                evaluation_set(aspect, self.layout, 0, per_class=2, seed=0, size=1)
+            )
 
     def train_set(self, size: int, per_class: int = 0) -> Dataset:
         return train_set(self.question, per_class=max(self._per_class, per_class), seed=self._seed, size=size)
@@ -97,6 +105,10 @@ class Drawn(Source):
         per_layout = ceil(min_test / classes / len(self.subsets))
         tests = [self.evaluation_set(subset, AUDIT_IMAGE_SIZE, per_layout) for subset in self.subsets]
         return self.train_set(AUDIT_IMAGE_SIZE, ceil(min_train / classes)), tests
+
+
+def _digest(data: Dataset) -> str:
+    return digest([repr((sample.label, sample.diagram)) for sample in data])
 
 
 def _about(built: Aspect | Layout) -> dict[str, Any]:

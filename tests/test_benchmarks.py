@@ -6,10 +6,9 @@ from importlib.util import find_spec
 import pytest
 import torch
 
-from diagram_probe.benchmarks import architectures, conditions, end_to_end, features, gpu, processes
+from diagram_probe.benchmarks import architectures, conditions, end_to_end, features, gpu, processes, run
 from diagram_probe.benchmarks.bench import Bench, Settings
 from diagram_probe.data_gen import Question
-from diagram_probe.pipeline.api import run
 
 needs_nnsight = pytest.mark.skipif(find_spec("nnsight") is None, reason="needs the bench extra")
 

@@ -42,7 +42,16 @@ def build_stimulus(config: Config) -> Stimulus:
 
 def build_aspect(config: Config) -> Aspect:
     settings: dict[str, Any] = vars(config.aspect) | ({"choices": {}} if config.prompt.plain_choices else {})
-    return build("aspect", settings, Aspect, stimulus=build_stimulus(config))
+    texts = {
+        key: settings.pop(key) for key in ("question", "labels", "choices", "aliases")
+    }  # Hydra would resolve them again
+    return build(
+        "aspect",
+        settings,
+        Aspect,
+        **{key: own for key, own in texts.items() if own != {}},
+        stimulus=build_stimulus(config),
+    )
 
 
 def build_layout(config: Config) -> Layout:

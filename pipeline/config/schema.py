@@ -33,6 +33,7 @@ class Resources:
 class ModelConfig:
     name: str = MISSING
     checkpoint: str = MISSING
+    base: str | None = None
     revision: str | None = None
     image_size: int | None = None
     device_map: str | None = None

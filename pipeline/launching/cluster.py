@@ -46,10 +46,11 @@ def run_remotely(work: Sequence[tuple[Request, Plan]]) -> list[Outcome]:
     try:
         for numbers in arrays.values():
             request = work[numbers[0]][0]
-            task = LocalJob() if request.cluster == "local" else RemoteJob()
+            task = LocalJob() if request.cluster == "local" else RemoteJob(needs_gpu=request.asks_for_gpu)
             try:
                 configs, composed = zip(*((work[n][1].job.config, work[n][0].composed) for n in numbers), strict=True)
-                jobs = _executor(request).map_array(task, configs, composed)
+                with submitit.helpers.clean_env():  # or a command inside `srun` would hand on its own allocation
+                    jobs = _executor(request).map_array(task, configs, composed)
             except (FailedJobError, RuntimeError, OSError) as error:
                 outcomes |= dict.fromkeys(numbers, Outcome(error=f"could not be submitted: {one_line(error)}"))
                 continue

@@ -8,7 +8,7 @@ from hydra.core.utils import JobReturn
 from hydra.types import HydraContext
 
 from ...errors import UsageError, one_line
-from ...models.checkpoint import CheckpointError
+from ...models.saved.files import CheckpointError
 from ..console import progress_bar, say, warn
 from ..plan import Plan, prepare
 from ..registry import asked_stages, build_stages

@@ -1,5 +1,7 @@
 """From command-line overrides to a checked config."""
 
+import re
+import shlex
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
 from dataclasses import fields, replace
@@ -12,8 +14,10 @@ from hydra._internal.config_loader_impl import ConfigLoaderImpl
 from hydra._internal.utils import create_config_search_path
 from hydra.core.config_search_path import SearchPathQuery
 from hydra.core.config_store import ConfigStore
+from hydra.core.override_parser.overrides_parser import OverridesParser
+from hydra.core.override_parser.types import Override, Quote, QuotedString
 from hydra.core.utils import setup_globals
-from hydra.errors import HydraException
+from hydra.errors import HydraException, OverrideParseException
 from hydra.types import RunMode
 from omegaconf import DictConfig, OmegaConf
 from omegaconf.errors import OmegaConfBaseException
@@ -49,6 +53,21 @@ class Composer:
             search_path.prepend("command-line", f"file://{self.folder}", SearchPathQuery("schema"))
         self.loader = ConfigLoaderImpl(search_path)
 
+    def parse(self, overrides: Sequence[str]) -> list[Override]:
+        """Hydra's grammar takes few characters without quotes, and its own errors do not say so."""
+        parser, parsed = OverridesParser.create(config_loader=self.loader), []
+        for override in overrides:
+            try:
+                parsed += parser.parse_overrides([override])
+            except OverrideParseException as error:
+                key, equals, value = override.partition("=")
+                if not equals or "while evaluating" in str(error):
+                    raise _explain(error) from None
+                quoted = QuotedString(value, Quote.double).with_quotes()
+                typed = shlex.quote(f"{key}={quoted}")
+                raise UsageError(f"Hydra cannot read {override}. If its value is one text, type {typed}") from None
+        return parsed
+
     def _stage_schemas(self) -> dict[str, DictConfig]:
         with one_line_errors():
             return {name: schema for name, kind in self._stages.items() if (schema := OmegaConf.structured(kind))}
@@ -56,13 +75,14 @@ class Composer:
     def typed(self, composed: DictConfig) -> Config:
         """Resolved and checked. Merging it into the schemas refuses unknown keys that `+key=` slipped in."""
         # Resolved in place: a copy would have a ${now:} of its own.
-        plain = {str(key): _resolved(composed[key]) for key in composed if key != "hydra"}
+        plain = {str(key): _escaped(_resolved(composed[key])) for key in composed if key != "hydra"}
         schemas = self._stage_schemas()
         own = {name: plain.pop(name) for name in schemas}
         shared = {setting.name: plain.pop(setting.name) for setting in fields(SharedSettings)}
-        settings = _plain(OmegaConf.merge(schemas, own)) | _plain(OmegaConf.merge(SharedSettings(probe=None), shared))
+        settings = _resolved(OmegaConf.merge(schemas, own)) | _resolved(OmegaConf.merge(SharedSettings(None), shared))
         config = OmegaConf.to_object(OmegaConf.merge(Config, plain))
         assert isinstance(config, Config)
+        config.prompt.template = config.prompt.template.replace(r"\n", "\n")  # as it is typed on a command line
         return replace(config, stage_settings=settings, config_dir=self.folder)
 
     def check(self, config: Config) -> None:
@@ -76,6 +96,7 @@ class Composer:
 def compose(overrides: Sequence[str], config_dir: str | Path | None = None) -> Config:
     """The config that these command-line overrides give."""
     composer = Composer(config_dir)
+    composer.parse(overrides)
     with one_line_errors():
         return composer.typed(composer.loader.load_configuration("config", list(overrides), RunMode.RUN, False))
 
@@ -92,6 +113,15 @@ def _plain(config: Any) -> dict[str, Any]:
 
 def _resolved(value: Any) -> Any:
     return OmegaConf.to_container(value, resolve=True, throw_on_missing=True) if OmegaConf.is_config(value) else value
+
+
+def _escaped(value: Any) -> Any:
+    """So that a text which holds `${` is not resolved a second time."""
+    if isinstance(value, dict):
+        return {key: _escaped(item) for key, item in value.items()}
+    if isinstance(value, list):
+        return list(map(_escaped, value))
+    return re.sub(r"(\\*)\$\{", r"\1\1\\${", value) if isinstance(value, str) else value
 
 
 def _checked_config_dir(config_dir: str | Path) -> str:

@@ -57,16 +57,12 @@ def _images(plan: Plan) -> int:
     return len(source.subsets) * source.test_images + max((own.train_images(source) for own in series), default=0)
 
 
-def asks_for_gpu(request: Request) -> bool:
-    return request.cluster == "slurm" and any(map(request.launcher.get, ("gpus_per_node", "gpus_per_task", "gres")))
-
-
 def examine(request: Request, plan: Plan) -> tuple[Demand | None, str | None]:
     """The most that the job needs where it would run, and why it would be refused there."""
     job, config, demands, problem = plan.job, plan.job.config, [], None
     try:
         if request.cluster == "slurm" and job.checkpoint:
-            device, on_gpu = "cpu", asks_for_gpu(request)  # the node's GPU cannot be seen from here
+            device, on_gpu = "cpu", request.asks_for_gpu  # the node's GPU cannot be seen from here
             requested = request.launcher["mem_gb"]
             limit = memory_limit(config.memory_gb or (USABLE_SHARE * requested if requested else inf))
         else:

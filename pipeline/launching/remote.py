@@ -7,6 +7,7 @@ from omegaconf import DictConfig
 from submitit.helpers import DelayedSubmission
 
 from ...errors import UsageError, one_line
+from ...models.machine import choose_device
 from ..config.schema import Config
 from ..plan import Plan, make_job
 from ..results import read_results
@@ -18,8 +19,12 @@ from .worker import Outcome, attempt_under_hydra, hydra_context
 class RemoteJob:
     """It carries the resolved config, so editing YAML never changes a queued job."""
 
+    def __init__(self, *, needs_gpu: bool = False) -> None:
+        self._needs_gpu = needs_gpu
+
     def __call__(self, config: Config, composed: DictConfig) -> Outcome:
         try:
+            choose_device(config.device, needs_gpu=self._needs_gpu)
             context = hydra_context(Composer(config.config_dir), composed)
             plan = Plan(make_job(config))
         except UsageError as error:
@@ -40,6 +45,7 @@ class LocalJob(RemoteJob):
     """Sees the GPUs that the submitting command sees. submitit's local executor would hide them."""
 
     def __init__(self) -> None:
+        super().__init__()
         self._visible = os.environ.get("CUDA_VISIBLE_DEVICES")
 
     def __call__(self, config: Config, composed: DictConfig) -> Outcome:

@@ -6,7 +6,6 @@ from itertools import islice, product
 from math import prod
 from pathlib import Path
 
-from hydra.core.override_parser.overrides_parser import OverridesParser
 from hydra.core.override_parser.types import Override
 from hydra.types import RunMode
 from omegaconf import OmegaConf, open_dict
@@ -34,15 +33,14 @@ class Sweep:
         self.composer = Composer(config_dir)
         self.group = "sweep-" + hashlib.sha256(repr(sorted(overrides)).encode()).hexdigest()[:8]
         with one_line_errors():
-            parser = OverridesParser.create(config_loader=self.composer.loader)
-            for override in parser.parse_overrides(list(overrides)):
+            for override in self.composer.parse(overrides):
                 if override.is_discrete_sweep() and not any(True for _ in override.sweep_string_iterator()):
                     raise UsageError(f"{override.input_line} matches nothing, so the sweep has no job")
             self.whole = self.composer.loader.load_configuration("config", list(overrides), RunMode.MULTIRUN, True)
             hydra = self.whole.hydra
             self.is_multirun = multirun or hydra.mode == RunMode.MULTIRUN
             preset = [f"{key}={value}" for key, value in (hydra.sweeper.get("params") or {}).items()]
-            parsed = {own.get_key_element(): own for own in parser.parse_overrides([*preset, *overrides])}
+            parsed = {own.get_key_element(): own for own in self.composer.parse([*preset, *overrides])}
             self.swept = [key for key, override in parsed.items() if override.is_sweep_override()]
             self._check([parsed[key] for key in self.swept])
             self.requests = self._expand(list(map(self._values, parsed.values())))

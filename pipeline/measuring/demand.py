@@ -19,6 +19,7 @@ if TYPE_CHECKING:
     from ...models.loading import ModelSpec
 
 LIBRARY_BYTES = 1.5 * GB  # Python, torch, and one batch's activations
+BATCH_BYTES = 0.3 * GB  # that batch's share
 GPU_WORKING_BYTES = 1.5 * GB
 IMAGE_BYTES = 10_000  # an image's diagram, answers and rows in the tables
 TEXT_TOKENS = 80  # a generous prompt
@@ -41,6 +42,11 @@ class Demand:
     def budget(self) -> float:
         """Host memory left for states."""
         return self.limit - self.fixed
+
+    @property
+    def spare(self) -> float:
+        """What even the states leave over, and so a larger batch may take."""
+        return max(self.budget - self.states, 0)
 
     @property
     def memory(self) -> float:
@@ -72,6 +78,7 @@ def check_images(job: Job, limit: float | None = None) -> None:
 
 def estimate(job: Job, wanted: Sequence[Measurement], spec: ModelSpec, *, on_gpu: bool, limit: float) -> Demand:
     from ...models.loading import outline
+    from ...models.saved.quantisation import weight_bytes
     from ...probing.located import PENALTIES, ROWS, ROWS_PER_IMAGE, SHUFFLES
 
     shapes = outline(spec)
@@ -108,7 +115,7 @@ def estimate(job: Job, wanted: Sequence[Measurement], spec: ModelSpec, *, on_gpu
     # One layer's logits on a test set, or its scores. Both are float32 and copied a few times.
     scoring = test * max(map(positions.__getitem__, components), default=0) * 8 * max(len(job.aspect.labels) + 1, 8)
     bookkeeping = IMAGE_BYTES * (train + test * len(job.source.subsets)) + cells * test + scoring
-    weights = sum(weight.numel() for weight in network.parameters()) * network.dtype.itemsize
+    weights = weight_bytes(network, on_gpu=on_gpu, random_weights=any(own.weights.random for own in wanted))
     return Demand(
         weights=weights,
         fixed=LIBRARY_BYTES + bookkeeping + probes + (0 if on_gpu else weights + solver * bool(components)),

@@ -14,7 +14,7 @@ from ..job import Job
 from ..session.limits import memory_limit
 from ..session.session import Session
 from ..session.workspace import Workspace
-from .demand import by_weights, check_room, estimate
+from .demand import BATCH_BYTES, by_weights, check_room, estimate
 from .measurement import Measurement, Weights
 from .series import Series
 from .testset import TestSet
@@ -39,8 +39,9 @@ def _session(job: Job, weights: Weights, wanted: Sequence[Measurement]) -> Sessi
     spec = job.model_spec(choose_device(config.device), weights.dtype)
     demand = estimate(job, wanted, spec, on_gpu=spec.device != "cpu", limit=memory_limit(config.memory_gb))
     check_room(demand, spec, job.store.root)
+    spec = replace(spec, random_seed=config.seed) if weights.random else spec
     workspace = Workspace(demand.budget, job.store.scratch, spec.device)
-    return Session(replace(spec, random_seed=config.seed) if weights.random else spec, workspace, config.batch_size)
+    return Session(spec, workspace, batch_size=config.batch_size, batch_bytes=BATCH_BYTES + demand.spare)
 
 
 def _measure_with(session: Session, job: Job, wanted: Sequence[Measurement]) -> dict[str, Any]:

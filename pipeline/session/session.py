@@ -29,9 +29,10 @@ _loaded: dict[ModelSpec, Vlm] = {}  # at most one, kept for a sweep's next job
 
 
 class Session:
-    def __init__(self, spec: ModelSpec, workspace: Workspace, batch_size: int | None = None) -> None:
+    def __init__(self, spec: ModelSpec, workspace: Workspace, *, batch_size: int | None, batch_bytes: float) -> None:
+        """On a CPU, a `batch_size` that would take more than `batch_bytes` is lowered."""
         self.model, self.device, self.workspace = _checked_model(spec), spec.device, workspace
-        self.model.batcher.batch_size = batch_size
+        self.model.batcher.batch_size, self.model.batcher.cpu_bytes = batch_size, batch_bytes
         self.model.batcher.smallest.clear()
 
     def stream(

@@ -1,7 +1,8 @@
 """Writing files so that a reader sees all of one or none of it."""
 
 import os
-from contextlib import suppress
+from collections.abc import Iterator
+from contextlib import ExitStack, contextmanager, suppress
 from pathlib import Path
 from socket import gethostname
 from tempfile import TemporaryFile
@@ -20,9 +21,16 @@ class ResultsFolder:
     def __init__(self, root: str | Path) -> None:
         self.root = Path(root).expanduser().absolute()
 
-    def lock(self, name: str) -> FileLock:
-        """Held by one process at a time, and freed if that process dies."""
-        return FileLock(self.root / "locks" / f"{name}.lock")
+    @contextmanager
+    def lock(self, name: str) -> Iterator[None]:
+        """Held by one process at a time, and freed if that process dies.
+
+        A lock only saves doing the same work twice, so where the disk has none the work goes on without it.
+        """
+        with ExitStack() as held:
+            with suppress(OSError, NotImplementedError):
+                held.enter_context(FileLock(self.root / "locks" / f"{name}.lock"))
+            yield
 
     @property
     def scratch(self) -> Path:

@@ -9,7 +9,7 @@ from typing import Any, TypeVar
 from ..config.user_code import user_code
 
 # Raise it with any change to the numbers that extraction, probes, answers or interventions give.
-METHOD_VERSION = 3
+METHOD_VERSION = 4
 # Raise this one instead if only parsing, statistics or the audit change: tables are then rebuilt without a model.
 TABLES_VERSION = 4
 

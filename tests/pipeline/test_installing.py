@@ -24,7 +24,7 @@ class Zigzag(Layout):
 def installed(tmp_path_factory):
     """The command of a wheel in a new environment, which borrows this one's dependencies."""
     folder = tmp_path_factory.mktemp("install")
-    clutter = shutil.ignore_patterns(".*", "results", "build", "*.egg-info", "__pycache__")
+    clutter = shutil.ignore_patterns(".*", "build", "*.egg-info", "__pycache__", "*.parquet", "*.safetensors", "wandb")
     source = shutil.copytree(Path(dp.__file__).parent, folder / "source", ignore=clutter)
     subprocess.run(
         [sys.executable, "-m", "build", "--wheel", "--no-isolation", source], check=True, capture_output=True

@@ -30,7 +30,7 @@ def test_the_preset_runs_every_instrument_to_a_report(anatomy):
 
 
 def test_a_rung_alone_is_the_ladders_and_needs_no_model_after_it(anatomy, small_job, monkeypatch):
-    monkeypatch.setattr(session.Session, "__init__", lambda *args: pytest.fail("the model was loaded"))
+    monkeypatch.setattr(session.Session, "__init__", lambda *args, **options: pytest.fail("the model was loaded"))
     folder = anatomy.jobs["results_dir"].item()
     alone = dp.run(small_job(folder, "aspect=edge_direction", "probe=pooled", "stages=[probe,report]"))
     expected = anatomy.ladder.query("rung == 'pooled' and not shuffled and place.isna()")["max_acc"].dropna()

@@ -90,7 +90,7 @@ def test_a_changed_image_or_label_is_a_new_job(small_job, tmp_path):
 
 
 def test_every_bad_row_is_listed_before_a_model_loads(small_job, tmp_path, monkeypatch):
-    monkeypatch.setattr(session.Session, "__init__", lambda *args: pytest.fail("the model was loaded"))
+    monkeypatch.setattr(session.Session, "__init__", lambda *args, **options: pytest.fail("the model was loaded"))
     settings = write_manifest(tmp_path, counts=(6, 6))
     (tmp_path / "None-1.png").unlink()
     (tmp_path / "01-0.png").write_text("no picture")

@@ -25,7 +25,7 @@ def finished(reference, tmp_path):
 
 @pytest.fixture
 def no_model(monkeypatch):
-    monkeypatch.setattr(session.Session, "__init__", lambda *args: pytest.fail("the model was loaded"))
+    monkeypatch.setattr(session.Session, "__init__", lambda *args, **options: pytest.fail("the model was loaded"))
 
 
 @pytest.fixture
