@@ -1,23 +1,40 @@
 """Bringing any image to a model's input size."""
 
-import numpy as np
 from PIL import ExifTags, Image, ImageOps
+
+from ..errors import UsageError
+from .bit_depth import eight_bit_grey
+from .color_profiles import in_srgb
+
+MAX_ASPECT_RATIO = 32
+"""At this ratio of its sides, an image is 7 pixels thick in an input of 224, and 16 in one of 512."""
+
+TOO_NARROW = f"is over {MAX_ASPECT_RATIO} times as long as it is wide, so a model would see a sliver: crop or split it"
 
 
 def letterbox(image: Image.Image, size: tuple[int, int]) -> Image.Image:
     """Fit `image` into `size` (width, height) as RGB: upright, undistorted and centred on white.
 
     An upright, opaque RGB image of that size is returned as it is.
+
+    Raises:
+        UsageError: If the image is so long and narrow that only a sliver would be left.
     """
     if min(*size, *image.size) < 1:
         raise ValueError(f"cannot fit an image of size {image.size} into {size}")
     image = upright_rgb(image)
     if image.size == tuple(size):
         return image
+    if is_too_narrow(image.size):
+        raise UsageError(f"an image of {image.width} × {image.height} pixels {TOO_NARROW}")
     left, top, width, height = fitted_frame(image.size, size)
     canvas = Image.new("RGB", size, "white")
     canvas.paste(image.resize((width, height), Image.Resampling.LANCZOS), (left, top))
     return canvas
+
+
+def is_too_narrow(size: tuple[int, int]) -> bool:
+    return max(size) > MAX_ASPECT_RATIO * min(size)
 
 
 def fitted_frame(source: tuple[int, int], size: tuple[int, int]) -> tuple[int, int, int, int]:
@@ -28,34 +45,21 @@ def fitted_frame(source: tuple[int, int], size: tuple[int, int]) -> tuple[int, i
 
 
 def upright_rgb(image: Image.Image) -> Image.Image:
-    """`image` as a viewer shows it on white paper: turned as its EXIF data says, opaque, and in 8-bit RGB."""
-    tags = image.getexif()
+    """`image` as a viewer shows it on white paper: turned as its EXIF data says, opaque, and in 8-bit sRGB."""
+    tags, profile = image.getexif(), image.info.get("icc_profile")
+    is_grey = Image.getmodebase(image.mode) == "L"
     if tags.get(ExifTags.Base.Orientation, 1) != 1:
         image = ImageOps.exif_transpose(image)
     if image.mode.startswith(("I", "F")):
-        image = _eight_bit_grey(image, inverted=tags.get(ExifTags.Base.PhotometricInterpretation) == 0)
+        image = eight_bit_grey(image, inverted=tags.get(ExifTags.Base.PhotometricInterpretation) == 0)
     if image.has_transparency_data:
         ink = image if image.mode == "RGBA" else image.convert("RGBA")
         image = Image.new("RGB", ink.size, "white")
         image.paste(ink, mask=ink)
-    return image if image.mode == "RGB" else image.convert("RGB")
+    if profile:
+        image = in_srgb(_in_mode(image, "L" if is_grey else "CMYK" if image.mode == "CMYK" else "RGB"), profile)
+    return _in_mode(image, "RGB")
 
 
-def _eight_bit_grey(image: Image.Image, *, inverted: bool) -> Image.Image:
-    """Pillow's own conversion clips at 255, which turns 16-bit images white and leaves floats from 0 to 1 black.
-
-    At these depths it also ignores a TIFF's note that 0 means white (`inverted`).
-    """
-    values = np.array(image, dtype=np.float32)
-    blank = np.isnan(values) | (values == image.info.get("transparency", np.nan))
-    values[blank] = 0
-    white = 65535.0
-    if not image.mode.startswith("I;16"):
-        # Floats and 32-bit integers state no range. The factor of 2 allows for a resampling filter's overshoot.
-        top = float(values.max(where=np.isfinite(values), initial=0))
-        white = next((usual for usual in (1.0, 255.0, 65535.0) if top <= 2 * usual), top)
-    grey = np.round(values.clip(0, white) * (255 / white)).astype(np.uint8)
-    if inverted:
-        grey = 255 - grey
-    grey[blank] = 255
-    return Image.fromarray(grey)
+def _in_mode(image: Image.Image, mode: str) -> Image.Image:
+    return image if image.mode == mode else image.convert(mode)
