@@ -5,10 +5,12 @@ from collections.abc import Iterator, Mapping
 from dataclasses import asdict
 from io import BytesIO
 
-from .dataset import Dataset
+from .dataset import Dataset, Sample
+from .own_images.cells import BOX_COLUMNS
+from .own_images.rows import ABSENT_LABEL
+from .own_images.sample import PictureSample
 
 # `datasets` infers each split's column types by itself and refuses splits that disagree, as a column of nulls would.
-ABSENT_LABEL = "⊥"
 NO_LAYOUT = -1
 
 
@@ -16,7 +18,8 @@ def imagefolder_files(splits: Mapping[str, Dataset]) -> Iterator[tuple[str, byte
     """The relative path and the content of every file, each image drawn only when its turn comes.
 
     A split's folder holds `000000.png` and so on, and then `metadata.jsonl`, with a line for each image: its
-    `file_name`, `label` ("⊥" for none), `layout` (-1 for none) and `diagram` (null for a user's image).
+    `file_name`, `label` ("⊥" for none), `layout` (-1 for none) and `diagram` (null for a user's image). A user's image
+    also keeps its `group` and its box, so that the export is scored as its manifest is.
     """
     for split, dataset in splits.items():
         lines = []
@@ -30,6 +33,13 @@ def imagefolder_files(splits: Mapping[str, Dataset]) -> Iterator[tuple[str, byte
                 "layout": NO_LAYOUT if sample.layout is None else sample.layout,
                 "diagram": None if sample.diagram is None else asdict(sample.diagram),
             }
-            lines.append(json.dumps(record) + "\n")
+            lines.append(json.dumps(record | _own_columns(sample)) + "\n")
         if lines:
             yield f"{split}/metadata.jsonl", "".join(lines).encode()
+
+
+def _own_columns(sample: Sample) -> dict[str, str | float]:
+    if not isinstance(sample, PictureSample):
+        return {}
+    box = zip(BOX_COLUMNS, sample.box, strict=True) if sample.box else ()
+    return {"group": sample.group, **{name: share * sample.size for name, share in box}}

@@ -133,7 +133,7 @@ def shortcut_floor(shortcuts: Sequence[Shortcut]) -> tuple[float, str | None]:
 
 
 def check_splits(train: Dataset, tests: Sequence[Dataset], labels: Sequence[str]) -> SplitCheck:
-    """Count the classes and the duplicates. Diagrams are the same if they draw the same, other images by pixels."""
+    """Count the classes and the duplicates. Those are diagrams that draw the same, and copies of a user's image."""
     counts = np.array([np.bincount(_classes(data, labels), minlength=len(labels) + 1)[:-1] for data in (train, *tests)])
     trained_on = set(map(_identity, train))
     tested_on = list(map(_identity, chain(*tests)))
@@ -244,6 +244,6 @@ def _score(test: str, feature: str, guess: Integers, truth: Integers, family: In
 
 def _identity(sample: Sample) -> Hashable:
     if sample.diagram is None:
-        return getattr(sample, "digest", None) or sha256(sample.image.tobytes()).digest()
+        return getattr(sample, "picture", None) or sha256(sample.image.tobytes()).digest()
     nodes, edges = sample.diagram.nodes, sample.diagram.edges
     return frozenset([*nodes, *((nodes[e.source], nodes[e.target], e.color, e.style) for e in edges)])

@@ -7,14 +7,16 @@ import warnings
 from collections.abc import Iterable, Iterator
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import contextmanager, nullcontext
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from pathlib import Path
 from threading import Lock
 
-from PIL import Image, UnidentifiedImageError
+from PIL import Image, ImageOps, UnidentifiedImageError
 
 from ...errors import UsageError
-from ..images import upright_rgb
+from ..bit_depth import decode
+from ..images import TOO_NARROW, is_too_narrow, upright_rgb
+from .likeness import contrast, thumbnail
 
 MAX_PIXELS = 64_000_000
 """The largest image that is accepted. An A4 page scanned at 600 dpi has 35 million pixels."""
@@ -23,8 +25,11 @@ _THREADS = 4
 _QUEUED = 256  # files handed to the threads at once
 _LARGE_PIXELS = 8_000_000  # larger images are decoded one at a time, which bounds the memory
 _LARGE_IMAGE = Lock()
+_INPUT_SIZE = 512
+_FADED = 0.125  # of an image's contrast
 
 _TOO_LARGE = f"is above the limit of {MAX_PIXELS:,} pixels"
+_FADES = "has only marks so thin that they vanish at a model's input size: crop it, or draw thicker lines"
 _NOT_PIXELS = "is a drawing or a document, not pixels: export it as PNG"
 _DRAWING_SUFFIXES = {".svg", ".svgz", ".pdf", ".eps", ".ps", ".emf", ".wmf", ".drawio", ".dot", ".gv"}
 
@@ -39,18 +44,20 @@ class BadPicture(UsageError):
 
 @dataclass(frozen=True, kw_only=True, slots=True)
 class PictureFile:
-    """An image file that was decoded whole. It holds no pixels.
+    """An image file that was decoded whole. Of its pixels, it holds only a thumbnail.
 
     Attributes:
         size: Width and height when upright.
         digest: Of the upright RGB pixels, so the file's name, format and metadata do not matter.
         stamp: The file's length and times when it was checked.
+        thumbnail: What its copies are looked up by.
     """
 
     location: Path
     size: tuple[int, int]
     digest: str
     stamp: tuple[int, int, int]
+    thumbnail: bytes = field(repr=False)
 
     def read(self) -> Image.Image:
         """The upright RGB pixels. Raises `UsageError` if they are no longer the ones that were checked."""
@@ -80,11 +87,23 @@ def _check(location: Path) -> PictureFile | BadPicture:
     try:
         stamp = _stamp(location)  # taken first, so that a write during the decoding shows later
         with _decoded(location) as image:
-            return PictureFile(location=location, size=image.size, digest=_digest(image), stamp=stamp)
+            if _fades(image):
+                raise BadPicture(_FADES, f"{image.width} × {image.height}")
+            return PictureFile(
+                location=location, size=image.size, digest=_digest(image), stamp=stamp, thumbnail=thumbnail(image)
+            )
     except BadPicture as error:
         # A traceback would keep the half-decoded pixels alive.
         error.__cause__ = error.__context__ = None
         return error.with_traceback(None)
+
+
+def _fades(image: Image.Image) -> bool:
+    """Whether shrinking the image to a usual input size leaves a nearly blank page."""
+    if max(image.size) < _INPUT_SIZE / _FADED / 2:  # a line of one pixel survives
+        return False
+    shrunk = ImageOps.contain(image, (_INPUT_SIZE, _INPUT_SIZE), Image.Resampling.LANCZOS)
+    return contrast(shrunk) < _FADED * contrast(image)
 
 
 def _status(location: Path) -> os.stat_result:
@@ -115,9 +134,10 @@ def _decoded(location: Path) -> Iterator[Image.Image]:
                 raise BadPicture(_NOT_PIXELS)
             if pixels > MAX_PIXELS:
                 raise BadPicture(_TOO_LARGE, f"{header.width} × {header.height}")
+            if is_too_narrow(header.size):
+                raise BadPicture(TOO_NARROW, f"{header.width} × {header.height}")
             header.verify()  # decoding skips a PNG's checksums
-        with _LARGE_IMAGE if pixels > _LARGE_PIXELS else nullcontext(), Image.open(file) as image:
-            image.load()
+        with _LARGE_IMAGE if pixels > _LARGE_PIXELS else nullcontext(), decode(file) as image:
             yield upright_rgb(image)
 
 

@@ -3,18 +3,22 @@
 import os
 import re
 import unicodedata
+from collections.abc import Sequence
 from dataclasses import dataclass
 from pathlib import Path
 
 from ...errors import UsageError
 from .cells import BOX_COLUMNS, Cells, Listing
 from .files import BadPicture, PictureFile, check_files
-from .problems import Problems
+from .problems import Problems, Row
 from .sample import Box
 
+ABSENT_LABEL = "⊥"
+"""The label that an exported dataset gives a diagram with no answer."""
+
 # Probes hold out their own validation images from the training set, so a manifest's join it.
-_SPLITS = dict.fromkeys(("train", "training", "val", "valid", "validation", "dev"), "train")
-_SPLITS |= dict.fromkeys(("test", "testing"), "test")
+SPLITS = dict.fromkeys(("train", "training", "val", "valid", "validation", "dev"), "train")
+SPLITS |= dict.fromkeys(("test", "testing"), "test")
 
 _NUMBER = re.compile(r"[+-]?(\d+[.,]?\d*|[.,]\d+)(e[+-]?\d+)?", re.IGNORECASE)
 _THOUSANDS = re.compile(r"[1-9]\d{0,2}[.,]\d{3}")
@@ -22,41 +26,53 @@ _THOUSANDS = re.compile(r"[1-9]\d{0,2}[.,]\d{3}")
 
 @dataclass(frozen=True, kw_only=True, slots=True)
 class Entry:
-    """One row. What is absent or at fault is empty or None, so that the other checks can go on."""
+    """One row. What is absent or at fault is empty or None, so that the other checks can go on.
 
-    row: int
+    Attributes:
+        picture: A name that it shares with its copies, once they are found.
+        unit: A number that it shares with all that a chain of groups and copies links it to, likewise.
+    """
+
+    row: Row
     path: str
     label: str
     group: str
     split: str
     file: PictureFile | None
     box: Box | None
+    picture: str = ""
+    unit: int = 0
 
 
-def read_entries(table: Listing, folder: Path, problems: Problems) -> list[Entry]:
-    """Check every row and its image, whose path is relative to `folder`."""
-    locations = {row: _locate(cells["image"], folder) for row, cells in table.rows.items() if "image" in cells}
+def read_entries(listings: Sequence[Listing], problems: Problems, notes: list[str]) -> list[Entry]:
+    """Check every row and its image. Rows with no answer are left out, which is added to `notes`."""
+    rows = [(Row(each.name, number), cells, each) for each in listings for number, cells in each.rows.items()]
+    if absent := sum(cells.get("label") == ABSENT_LABEL for _, cells, _ in rows):
+        notes.append(f"images labelled {ABSENT_LABEL} (no answer) are left out: {absent:,} of {len(rows):,}")
+        rows = [(row, cells, listing) for row, cells, listing in rows if cells.get("label") != ABSENT_LABEL]
+    locations = {row: locate(cells["image"], listing.folder) for row, cells, listing in rows if "image" in cells}
     files = check_files(locations.values())
-    has_split = any("split" in cells for cells in table.rows.values())
-    has_boxes = any(name in cells for cells in table.rows.values() for name in BOX_COLUMNS)
+    has_split = any("split" in cells for _, cells, _ in rows)
+    has_boxes = any(name in cells for _, cells, _ in rows for name in BOX_COLUMNS)
     entries = []
-    for row, cells in table.rows.items():
+    for row, cells, listing in rows:
         path, label = cells.get("image", ""), _name(cells.get("label", ""))
         file = files[locations[row]] if path else None
         if not path:
             problems.add([row], "the image's path is empty")
         if isinstance(file, BadPicture):
-            problems.add([row], f"the image '{path}' {file}", kind=f"the image {file.fault}")
+            named = "the image" if path == row.file else f"the image '{path}'"
+            problems.add([row], f"{named} {file}", kind=f"the image {file.fault}")
             file = None
         if not label:
             problems.add([row], "the label is empty")
-        split = _SPLITS.get(cells.get("split", "").casefold(), "")
+        split = SPLITS.get(cells.get("split", "").casefold(), "")
         if has_split and not split:
             kind = "split must be train, val or test on every row, or on none"
             problems.add([row], f"{kind}, got {cells.get('split', '')!r}", kind=kind)
         box = None
         try:
-            box = _box(cells, file, table.decimal_mark) if has_boxes else None
+            box = _box(cells, file, listing.decimal_mark) if has_boxes else None
         except UsageError as error:
             problems.add([row], str(error), kind="the box is missing or wrong")
         group = _name(cells.get("group", "")).casefold()  # "Page1" and "page1" on two sides would leak unseen
@@ -64,7 +80,8 @@ def read_entries(table: Listing, folder: Path, problems: Problems) -> list[Entry
     return entries
 
 
-def _locate(path: str, folder: Path) -> Path:
+def locate(path: str, folder: Path) -> Path:
+    """The file that `path` means in a listing that lies in `folder`."""
     # Path.expanduser would raise for a file named "~draft.png".
     return folder / os.path.expanduser(path.replace("\\", "/"))  # noqa: PTH111
 

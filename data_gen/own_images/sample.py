@@ -21,10 +21,12 @@ class PictureSample(Sample):
     """One row of a manifest, letterboxed to `size` × `size` pixels.
 
     Attributes:
-        path: The image's path as typed in the manifest.
-        row: The row's number as a spreadsheet shows it.
+        path: The image's path as typed in the manifest, or within the folder that was given.
+        row: The row's number as a spreadsheet shows it, or 0 in a folder with no metadata file.
         file: The original on disk.
         pixel_box: The target, in pixels of the upright original.
+        group: Its group's name in lower case, or empty.
+        picture: A hash that it shares with its re-encoded and resized copies.
     """
 
     label: str
@@ -32,6 +34,8 @@ class PictureSample(Sample):
     row: int
     size: int
     file: PictureFile
+    picture: str
+    group: str = ""
     pixel_box: Box | None = None
     layout: None = None
     diagram: None = None

@@ -1,9 +1,13 @@
 """A seeded, stratified split that keeps related images together."""
 
 from collections import Counter, defaultdict
-from collections.abc import Hashable, Mapping, Sequence
+from collections.abc import Hashable, Iterable, Mapping, Sequence
+from dataclasses import replace
+
+from networkx.utils import UnionFind
 
 from ..seeding import generator
+from .copies import find_pictures
 from .rows import Entry
 
 MIN_PER_SIDE = 2
@@ -14,17 +18,35 @@ _PASSES = 10
 _CLOSE_ENOUGH = 0.05  # of a class. A split that misses the share by more is tried again
 
 
-def related_units(entries: Sequence[Entry]) -> list[int]:
-    """A number for each entry, from 0 in order of appearance. Any chain of groups and identical images shares one."""
-    from networkx.utils import UnionFind  # data_gen loads no heavy library on import
-
+def link_related(entries: Sequence[Entry]) -> list[Entry]:
+    """The entries with their `picture` and `unit`. Units are numbered from 0 in order of appearance."""
+    names = find_pictures(entry.file for entry in entries if entry.file)
+    pictures = [names[entry.file.digest] if entry.file else str(entry.row) for entry in entries]
     related: UnionFind[Hashable] = UnionFind()
-    pictures = [entry.file.digest if entry.file else entry.row for entry in entries]
     for entry, picture in zip(entries, pictures, strict=True):
         if entry.group:
             related.union(picture, ("group", entry.group))
+    units = numbered(related[picture] for picture in pictures)
+    return [replace(x, picture=picture, unit=unit) for x, picture, unit in zip(entries, pictures, units, strict=True)]
+
+
+def numbered(keys: Iterable[Hashable]) -> list[int]:
+    """A number for each key, from 0 in order of first appearance."""
     numbers: dict[Hashable, int] = {}
-    return [numbers.setdefault(related[picture], len(numbers)) for picture in pictures]
+    return [numbers.setdefault(key, len(numbers)) for key in keys]
+
+
+def draw_split(entries: Sequence[Entry], *, seed: int, test_share: float) -> list[Entry]:
+    """The linked entries, each on the side that its unit is drawn for."""
+    labels, units = [entry.label for entry in entries], [entry.unit for entry in entries]
+    tested = choose_test_units(labels, units, seed=seed, test_share=test_share)
+    return [replace(entry, split="test" if entry.unit in tested else "train") for entry in entries]
+
+
+def leaking_into_test(entries: Sequence[Entry]) -> list[Entry]:
+    """The training entries of a given split that are linked to a test image."""
+    tested = {entry.unit for entry in entries if entry.split == "test"}
+    return [entry for entry in entries if entry.split == "train" and entry.unit in tested]
 
 
 def choose_test_units(labels: Sequence[str], units: Sequence[int], *, seed: int, test_share: float) -> set[int]:

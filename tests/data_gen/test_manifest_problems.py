@@ -7,6 +7,7 @@ import zlib
 
 import pytest
 from manifest_helpers import draw, noise, read, refusal, rows_with, samples, write
+from PIL import Image
 
 from diagram_probe.errors import UsageError
 
@@ -79,6 +80,17 @@ def test_a_huge_image_is_refused_from_its_header(tmp_path, side):
         assert rows_with(refusal(write(tmp_path, rows)), "above the limit of 64,000,000 pixels") == [2]
 
 
+def test_images_that_shrinking_would_wipe_out_are_refused(tmp_path):
+    rows = draw(tmp_path, "ab" * 4)
+    for at, (size, line) in enumerate([((20000, 60), 30), ((60, 1921), 30), ((6000, 200), 1), ((6000, 200), 6)]):
+        image = Image.new("L", size, 255)
+        image.paste(0, (0, 20, size[0], 20 + line))
+        image.save(tmp_path / rows[at]["image"])
+    message = refusal(write(tmp_path, rows))
+    assert (rows_with(message, "a sliver"), rows_with(message, "vanish")) == ([2, 3], [4])
+    assert "has 3 problems" in message
+
+
 @pytest.mark.parametrize(
     ("edit", "words"),
     [
@@ -95,7 +107,7 @@ def test_a_huge_image_is_refused_from_its_header(tmp_path, side):
 )
 def test_a_bad_box(tmp_path, edit, words):
     rows = draw(tmp_path, "ab" * 4, x0=2, y0=2, x1=6, y1=6)
-    noise(0, (1500, 8)).save(tmp_path / "wide.png")
+    noise(0, (1500, 48)).save(tmp_path / "wide.png")
     rows[3] |= edit
     message = refusal(write(tmp_path, rows))
     assert rows_with(message, words) == [5] and "has 1 problem:" in message
@@ -140,7 +152,7 @@ def test_labels_that_make_no_question(tmp_path, labels, words):
     [
         ("", "lists no images"),
         ("image,label\n,\n", "lists no images"),
-        ("file;label\na.png;a\n", "row 1: no column is named 'image' (found: 'file', 'label')"),
+        ("file;label\na.png;a\n", "row 1: no column is named 'image' or 'file_name' (found: 'file', 'label')"),
         ("a.png,up\nb.png,down\n", "row 1: no column is named 'label' (found: 'a.png', 'up')"),
         ('{"image": "a.png", "class": "a"}', "no column is named 'label' (found: 'image', 'class')"),
         ("image,label,Label\na.png,a,b\n", "row 1: 2 columns are named 'label'"),
@@ -156,7 +168,7 @@ def test_a_malformed_table(tmp_path, text, words):
     assert words in refusal(tmp_path / "my.txt")
 
 
-@pytest.mark.parametrize("name", ["gone.csv", "."])
+@pytest.mark.parametrize("name", ["gone.csv", "gone.parquet"])
 def test_an_unreadable_manifest(tmp_path, name):
     assert f"cannot read the manifest {tmp_path / name}" in refusal(tmp_path / name)
 

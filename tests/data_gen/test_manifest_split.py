@@ -59,9 +59,9 @@ def test_chains_of_groups_and_copies_stay_together(tmp_path, seed):
     images = read(write(tmp_path, rows), seed=seed)
     train, test = (component[[x.row - 2 for x in images.dataset(split, 8)]] for split in ("train", "test"))
     assert not set(train) & set(test) and abs(len(test) - 27) <= 3
-    units = images.test_units
-    assert np.array_equal(units[:, None] == units, test[:, None] == test)
-    assert set(units) == set(range(len(set(test))))
+    for units, side in ((images.train_units, train), (images.test_units, test)):
+        assert np.array_equal(units[:, None] == units, side[:, None] == side)
+        assert set(units) == set(range(len(set(side))))
 
 
 def test_a_split_is_found_whenever_brute_force_finds_one():

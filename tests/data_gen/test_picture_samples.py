@@ -18,6 +18,7 @@ INK[:8, 8:16] = True
 GREY = np.where(INK, 80, 255).astype(np.uint8)
 BLACK = np.where(INK, 0, 255).astype(np.uint8)
 DEEP = GREY.astype(np.uint16) * 257
+TWELVE_BITS = np.round(GREY / 255 * 4095).astype(np.uint16)
 
 
 def sample_of(folder, name, size, **box):
@@ -60,6 +61,13 @@ FILES = {
     "deep_rgb.png": (deep_png([DEEP] * 3, 2), GREY),
     "deep_rgba.png": (deep_png([DEEP * INK] * 3 + [INK * 65535], 6), GREY),
     "deep_grey_alpha.png": (deep_png([DEEP * INK, INK * 65535], 4), GREY),
+    "twelve_bits.png": (saved(TWELVE_BITS), GREY),
+    "twelve_bits.pgm": (saved(TWELVE_BITS), GREY),
+    "twelve_bits_rgb.png": (deep_png([TWELVE_BITS] * 3, 2), GREY),
+    "twelve_bits_rgba.png": (deep_png([TWELVE_BITS * INK] * 3 + [INK * 65535], 6), GREY),
+    "twelve_bits_grey_alpha.png": (deep_png([TWELVE_BITS * INK, INK * 4095], 4), GREY),
+    "eight_bits.tif": (saved(GREY.astype(np.uint16)), GREY),
+    "eight_bits_rgb.png": (deep_png([GREY] * 3, 2), GREY),
     "int32.tif": (saved(GREY.astype(np.int32)), GREY),
     "float.tif": (saved(GREY.astype(np.float32) / 255), GREY),
     "float_255.tif": (saved(GREY.astype(np.float32)), GREY),
