@@ -141,7 +141,7 @@ def _records(lines: Sequence[str], separator: str, problems: FileProblems) -> It
 
 def _read_json_lines(lines: Sequence[str], problems: FileProblems) -> dict[int, Cells]:
     # Numbers keep their text, and an object becomes a tuple of pairs, which keeps its repeated keys.
-    decoder = json.JSONDecoder(parse_int=str, parse_float=str, parse_constant=str, object_pairs_hook=tuple)
+    decoder = json.JSONDecoder(parse_int=str, parse_float=_number_text, parse_constant=str, object_pairs_hook=tuple)
     rows: dict[int, Cells] = {}
     columns: dict[str, None] = {}
     for row, line in enumerate(lines, 1):
@@ -170,7 +170,14 @@ def _read_json_lines(lines: Sequence[str], problems: FileProblems) -> dict[int, 
 def _text(value: object) -> str:
     if value is None:
         return ""
+    if isinstance(value, float):
+        return _number_text(str(value))
     return json.dumps(value) if isinstance(value, bool) else _clean(str(value))
+
+
+def _number_text(text: str) -> str:
+    """pandas writes a column of whole numbers as 1.0, 2.0 once it has had a gap."""
+    return text.removesuffix(".0")
 
 
 def _column_names(header: Iterable[str]) -> list[str]:

@@ -77,8 +77,16 @@ def test_labels_stay_as_typed(tmp_path, as_json):
     if as_json:
         text = "\r\n".join(map(json.dumps, rows))
         path = tmp_path / "my.jsonl"
-        path.write_text(re.sub(r'"(1|1\.0|1\.50|1e3|true)"', r"\1", text))
+        path.write_text(re.sub(r'"(1|1\.50|1e3|true)"', r"\1", text))
     assert [sample.label for sample in samples(read(path))] == typed * 4
+
+
+@pytest.mark.parametrize("name", ["my.jsonl", "my.parquet"])
+def test_whole_numbers_read_alike_with_a_decimal_point(tmp_path, name):
+    rows = draw(tmp_path, [1, 20] * 5, group=[at // 2 for at in range(10)])
+    frame, path = pd.DataFrame(rows).astype({"label": float, "group": float}), tmp_path / name
+    frame.to_json(path, orient="records", lines=True) if name == "my.jsonl" else frame.to_parquet(path)
+    assert read(path).digest == read(write(tmp_path, rows)).digest
 
 
 def test_labels_are_in_natural_order(tmp_path):
