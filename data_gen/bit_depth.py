@@ -5,7 +5,9 @@ from typing import IO
 
 import numpy as np
 from numpy.typing import NDArray
-from PIL import Image, ImageFile
+from PIL import ExifTags, Image, ImageFile
+
+from ..errors import UsageError
 
 # Cameras and scanners store 8, 10, 12 or 14 bits in 16, and the file does not say which.
 _WHITES = tuple(2**bits - 1 for bits in (8, 10, 12, 14, 16))
@@ -34,8 +36,12 @@ def eight_bit_grey(image: Image.Image, *, inverted: bool) -> Image.Image:
 
 
 def decode(file: IO[bytes]) -> Image.Image:
-    """The first frame of an image file. Pillow alone keeps only the high byte of 16-bit colour, which can be empty."""
-    image = Image.open(file)
+    """The first frame of an image file. Pillow alone keeps only the high byte of 16-bit colour, which can be empty.
+
+    Raises:
+        UsageError: With words that read on from the file's name, if the low byte is needed and out of reach.
+    """
+    image = _open(file)
     layouts = {_layout(tile) for tile in image.tile}
     image.load()
     if image.mode not in ("RGB", "RGBA") or not any(re.search(";16[BLN]$", layout) for layout in layouts):
@@ -46,6 +52,13 @@ def decode(file: IO[bytes]) -> Image.Image:
     values |= _low_bytes(file)
     parts = [part for part in np.split(values, [3], axis=2) if part.size]  # alpha may have a range of its own
     image.frombytes(np.dstack([_scaled(part, _white(float(part.max()))) for part in parts]).tobytes())
+    return image
+
+
+def _open(file: IO[bytes]) -> ImageFile.ImageFile:
+    image = Image.open(file)
+    if image.format == "PPM" and image.tile[0].codec_name == "ppm" and image.tile[0].args == ("RGB", _WHITES[-1]):
+        image.tile = [image.tile[0]._replace(codec_name="raw", args="RGB;16B")]  # so that it is read as a PNG is
     return image
 
 
@@ -64,7 +77,9 @@ def _layout(tile: ImageFile._Tile) -> str:
 
 def _low_bytes(file: IO[bytes]) -> NDArray[np.uint8]:
     """Told the opposite byte order, Pillow keeps the other half of each value."""
-    image = Image.open(file)
+    image = _open(file)
+    if image.tile[0].codec_name == "libtiff" and image.getexif().get(ExifTags.Base.PlanarConfiguration) == 2:
+        raise UsageError("keeps dim 16-bit colour in compressed planes, which cannot be read: save it as PNG")
     is_grey = _layout(image.tile[0]) == _GREY_AND_ALPHA
     tiles = []
     for tile in image.tile:

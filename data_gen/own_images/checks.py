@@ -51,6 +51,19 @@ def check_class_sizes(entries: Sequence[Entry], problems: Problems, *, split_giv
         problems.add((entry.row for entry in members), f"the class {label!r} {cause}: {need}", kind=need)
 
 
+def describe_copies(entries: Sequence[Entry]) -> list[str]:
+    """Notes on the copies that were found. Those with different labels are mislabelled, or differ very little."""
+    pictures = _by(entries, lambda entry: entry.picture).values()
+    notes = []
+    if repeats := len(entries) - len(pictures):
+        count = f"{repeats:,} of {len(entries):,} images repeat another"
+        notes.append(f"copies stay on one side of the split, and count once in scores: {count}")
+    if mixed := [alike for alike in pictures if len({entry.label for entry in alike}) > 1]:
+        first = name_rows(entry.row for entry in mixed[0])
+        notes.append(f"nearly identical images have different labels in {len(mixed):,} of the pictures: check {first}")
+    return notes
+
+
 def _pixels(entry: Entry) -> str:
     return entry.file.digest if entry.file else ""
 

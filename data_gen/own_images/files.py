@@ -147,6 +147,8 @@ def _explained(location: Path) -> Iterator[None]:
         yield
     except (BadPicture, MemoryError):
         raise
+    except UsageError as error:
+        raise BadPicture(str(error)) from error
     except (FileNotFoundError, NotADirectoryError) as error:
         raise BadPicture("is missing", f"no file {location}") from error
     except PermissionError as error:

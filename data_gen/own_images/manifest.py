@@ -13,7 +13,7 @@ from numpy.typing import NDArray
 from ...errors import UsageError
 from ..dataset import Dataset
 from .cells import Listing, read_table
-from .checks import check_class_sizes, check_labels, check_leaks
+from .checks import check_class_sizes, check_labels, check_leaks, describe_copies
 from .folders import METADATA_FILES, read_folder, split_by_folders
 from .problems import Problems, name_rows
 from .rows import Entry, read_entries
@@ -106,7 +106,7 @@ def read_manifest(path: str | Path, *, seed: int, test_share: float) -> OwnImage
         labels=tuple(sorted({entry.label for entry in entries}, key=_natural_order)),
         has_boxes=entries[0].box is not None,
         digest=hashlib.sha256(json.dumps([list(map(_content, entries)), links]).encode()).hexdigest(),
-        notes=tuple(notes),
+        notes=(*notes, *describe_copies(entries)),
         entries=tuple(entries),
     )
 

@@ -11,7 +11,7 @@ Vectors = NDArray[np.uint8]
 Indexes = NDArray[np.intp]
 
 _BUCKET = 256  # vectors that are all compared with each other
-_DIVISIONS = 4  # a close pair that one division into buckets parts is very likely together in another
+_DIVISIONS = 6  # a close pair that one division into buckets parts is very likely together in another
 _NEAREST = 32  # pairs kept for each vector in a bucket
 
 

@@ -49,6 +49,7 @@ def test_copies_stay_on_one_side_and_count_once(tmp_path):
     pairs = list(product(diagrams(14), forms))
     images = read(write(tmp_path, rows_of(tmp_path, [f(x.image) for x, f in pairs], [x.label for x, _ in pairs])))
     assert pictures(images) == [at // 5 * 5 for at in range(70)]
+    assert "56 of 70 images repeat another" in images.notes[0] and len(images.notes) == 1
     train, test = (images.dataset(split, 32) for split in ("train", "test"))
     sources = [np.array([(sample.row - 2) // 5 for sample in side]) for side in (train, test)]
     assert not set(sources[0]) & set(sources[1])
@@ -90,6 +91,13 @@ def test_faint_edits_and_changes_of_shade_are_seen():
     assert are_copies(chart([True], ink=200), jpeg(chart([True], ink=200)))
     assert not are_copies(chart([True], ink=225), jpeg(chart([False], ink=225)))
     assert not are_copies(chart([True]), jpeg(chart([True], fill=237)))
+
+
+def test_copies_with_different_labels_stay_together_and_are_pointed_out(tmp_path):
+    data = [sample.image for sample in diagrams(10)]
+    images = read(write(tmp_path, rows_of(tmp_path, [*data, jpeg(data[1])], "ab" * 5 + "a")))
+    assert pictures(images) == [*range(10), 1]
+    assert "different labels" in images.notes[1] and images.notes[1].endswith("rows 3, 12")
 
 
 def test_a_stretched_image_is_another_picture(tmp_path):
@@ -135,4 +143,4 @@ def test_close_pairs_are_found_without_comparing_all(monkeypatch):
     originals = rng.integers(5, 250, (1500, 40))
     vectors = np.vstack([originals, originals + rng.integers(-2, 3, originals.shape)]).astype(np.uint8)
     assert sorted(neighbours.close_pairs(vectors, np.full(3000, 2.0))) == [(at, at + 1500) for at in range(1500)]
-    assert max(sizes) <= 256 and sum(sizes) == 4 * 3000
+    assert max(sizes) <= 256 and sum(sizes) == 6 * 3000

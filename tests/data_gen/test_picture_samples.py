@@ -43,6 +43,10 @@ def deep_png(channels, colour_type):
     return lambda path: path.write_bytes(data)
 
 
+def deep_ppm(grey):
+    return lambda path: path.write_bytes(b"P6 32 16 65535\n" + np.dstack([grey] * 3).astype(">u2").tobytes())
+
+
 FILES = {
     "grey.png": (saved(GREY), GREY),
     "palette.png": (saved(GREY, "P"), GREY),
@@ -66,6 +70,7 @@ FILES = {
     "twelve_bits_rgb.png": (deep_png([TWELVE_BITS] * 3, 2), GREY),
     "twelve_bits_rgba.png": (deep_png([TWELVE_BITS * INK] * 3 + [INK * 65535], 6), GREY),
     "twelve_bits_grey_alpha.png": (deep_png([TWELVE_BITS * INK, INK * 4095], 4), GREY),
+    "twelve_bits.ppm": (deep_ppm(TWELVE_BITS), GREY),
     "eight_bits.tif": (saved(GREY.astype(np.uint16)), GREY),
     "eight_bits_rgb.png": (deep_png([GREY] * 3, 2), GREY),
     "int32.tif": (saved(GREY.astype(np.int32)), GREY),
