@@ -19,7 +19,7 @@ def imagefolder_files(splits: Mapping[str, Dataset]) -> Iterator[tuple[str, byte
 
     A split's folder holds `000000.png` and so on, and then `metadata.jsonl`, with a line for each image: its
     `file_name`, `label` ("⊥" for none), `layout` (-1 for none) and `diagram` (null for a user's image). A user's image
-    also keeps its `group` and its box, so that the export is scored as its manifest is.
+    also has a `group` and any box, so that the export is scored as its manifest is.
     """
     for split, dataset in splits.items():
         lines = []
@@ -42,4 +42,5 @@ def _own_columns(sample: Sample) -> dict[str, str | float]:
     if not isinstance(sample, PictureSample):
         return {}
     box = zip(BOX_COLUMNS, sample.box, strict=True) if sample.box else ()
-    return {"group": sample.group, **{name: share * sample.size for name, share in box}}
+    # Once enlarged, copies may no longer pass for copies, so the group must link them too.
+    return {"group": sample.unit, **{name: share * sample.size for name, share in box}}

@@ -50,7 +50,7 @@ class OwnImages:
                 size=size,
                 file=entry.file,
                 pixel_box=entry.box,
-                group=entry.group,
+                unit=entry.unit,
                 picture=entry.picture,
             )
             for entry in self._side(split)

@@ -25,8 +25,8 @@ class PictureSample(Sample):
         row: The row's number as a spreadsheet shows it, or 0 in a folder with no metadata file.
         file: The original on disk.
         pixel_box: The target, in pixels of the upright original.
-        group: Its group's name in lower case, or empty.
         picture: A hash that it shares with its re-encoded and resized copies.
+        unit: A number that it shares with all that a chain of groups and copies links it to.
     """
 
     label: str
@@ -35,7 +35,7 @@ class PictureSample(Sample):
     size: int
     file: PictureFile
     picture: str
-    group: str = ""
+    unit: int
     pixel_box: Box | None = None
     layout: None = None
     diagram: None = None

@@ -1,5 +1,6 @@
 """Re-encoded and resized copies count as one picture, and diagrams that differ by one edit do not."""
 
+import json
 from dataclasses import replace
 from io import BytesIO
 from itertools import product
@@ -11,6 +12,7 @@ from manifest_helpers import read, refusal, samples, write
 from PIL import Image, ImageDraw
 
 from diagram_probe.data_gen.audit.floors import check_splits
+from diagram_probe.data_gen.imagefolder import imagefolder_files
 from diagram_probe.data_gen.own_images import copies, manifest, neighbours
 from diagram_probe.data_gen.own_images.likeness import are_copies
 from diagram_probe.data_gen.twins import twin_of
@@ -98,6 +100,14 @@ def test_copies_with_different_labels_stay_together_and_are_pointed_out(tmp_path
     images = read(write(tmp_path, rows_of(tmp_path, [*data, jpeg(data[1])], "ab" * 5 + "a")))
     assert pictures(images) == [*range(10), 1]
     assert "different labels" in images.notes[1] and images.notes[1].endswith("rows 3, 12")
+
+
+def test_an_export_keeps_copies_linked(tmp_path):
+    pairs = [(form(scaled(x.image, 0.4)), x.label) for x in diagrams(8) for form in (lambda x: x, jpeg)]
+    images = read(write(tmp_path, rows_of(tmp_path, *zip(*pairs, strict=True))))
+    files = dict(imagefolder_files({"test": images.dataset("test", 32)}))
+    groups = [json.loads(line)["group"] for line in files["test/metadata.jsonl"].splitlines()]
+    assert len(groups) == 2 * len(set(groups))
 
 
 def test_a_stretched_image_is_another_picture(tmp_path):
