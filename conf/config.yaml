@@ -11,7 +11,7 @@ defaults:
 data:
   per_class: 100 # diagrams per class, for training and in each test layout
   layouts: 5 # test layouts
-  manifest: null # your own images in place of drawn ones, with the question to ask of them
+  manifest: null # a list or a folder of your own images in place of drawn ones, with the question to ask of them
   question: null
   test_share: 0.3 # of your images, if the manifest has no split
 seed: 0

@@ -8,6 +8,7 @@ from ..data_gen import Aspect, Dataset, Question, evaluation_set, train_set
 from ..errors import UsageError
 from .config.building import build_aspect, build_layout
 from .config.schema import CONFIG_FOLDER
+from .console import warn
 from .launching.composing import compose, load_aspect
 from .launching.sweeps import Sweep
 from .results import Results, read_results
@@ -72,7 +73,10 @@ def load_manifest(
 
     if size < 1:
         raise UsageError(f"size must be at least 1, got {size}")
-    return read_manifest(manifest, seed=seed, test_share=test_share).dataset(split, size)
+    images = read_manifest(manifest, seed=seed, test_share=test_share)
+    for note in images.notes:
+        warn(note)
+    return images.dataset(split, size)
 
 
 def load_model(

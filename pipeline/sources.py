@@ -12,6 +12,7 @@ from ..data_gen import Aspect, Dataset, Layout, Question, evaluation_set, train_
 from ..probing.annotations import classes_of
 from .config.building import build_aspect, build_layout
 from .config.schema import Config
+from .console import warn
 from .store.keys import code_digest, digest
 
 AUDIT_IMAGE_SIZE = 128
@@ -36,6 +37,8 @@ class Source(ABC):
     names_target: bool
     """Whether the question names that place among others like it, so that a probe has to find it."""
     why_no_targets: str | None
+    train_groups: np.ndarray | None = None
+    """As `groups`, for the training set. None if its images are all independent."""
     training_description: dict[str, Any]
     """All that decides the training images, less the seed."""
     test_description: dict[str, Any]
@@ -130,6 +133,10 @@ class Manifest(Source):
 
         assert config.data.manifest is not None
         images = self._images = read_manifest(config.data.manifest, seed=config.seed, test_share=config.data.test_share)
+        for note in images.notes:
+            warn(note)
+        if len(set(images.train_units)) < len(images.train_units):
+            self.train_groups = images.train_units
         self.question = Question(name=config.aspect.name, question=config.aspect.question, labels=images.labels)
         self.subsets = range(1)
         self.train_images, self.test_images = len(self.train_set(1)), len(self.evaluation_set(0, 1))

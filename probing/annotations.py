@@ -27,6 +27,8 @@ class Annotations:
     """The rows and columns of the positions. None if they are text tokens."""
     has_target: bool
     """Whether each image has a known place that the question is about."""
+    groups: np.ndarray | None = None
+    """For training: a number that each image shares with those that are not independent of it, if any are not."""
     shuffle_seed: int | None = None
     """If given, each image is trained on another's label."""
     _derived: dict[Callable[..., Any], Any] = field(default_factory=dict, init=False)

@@ -86,7 +86,14 @@ class _PositionSampler:
 
 @torch.inference_mode(False)
 def fit_attention(
-    x: Any, y: Any, *, heads: int, steps: int | None = None, seed: int = 0, device: str | None = None
+    x: Any,
+    y: Any,
+    *,
+    heads: int,
+    steps: int | None = None,
+    seed: int = 0,
+    device: str | None = None,
+    groups: Any = None,
 ) -> AttentionProbe:
     """Fit `heads` queries and their read-out on `x`, (images, positions, width), and classes `y`, (images,).
 
@@ -94,7 +101,7 @@ def fit_attention(
     positions to train on all at once, the way of sampling them. By default, `steps` follows from the number of images.
     """
     require_integers(heads=heads, steps=1 if steps is None else steps)
-    examples = Examples.of(checked_states(x), y, device=device)
+    examples = Examples.of(checked_states(x), y, device=device, groups=groups)
     states = Whitened(examples, seed=seed, floor=VARIANCE_FLOOR)
     fit = partial(_fit, states, heads=heads, steps=steps or step_budget(len(examples.y)))
     if states.positions <= BATCH_POSITIONS:
@@ -140,8 +147,10 @@ class AttentionRecipe(Recipe):
     def __post_init__(self) -> None:
         require_integers(heads=self.heads)
 
-    def fit(self, x: Tensor, y: Tensor, *, per_position: bool, seed: int, device: str) -> AttentionProbe:
-        return fit_attention(x, y, heads=self.heads, seed=seed, device=device)
+    def fit(
+        self, x: Tensor, y: Tensor, *, per_position: bool, seed: int, device: str, groups: Any = None
+    ) -> AttentionProbe:
+        return fit_attention(x, y, heads=self.heads, seed=seed, device=device, groups=groups)
 
     def restore(self, tensors: dict[str, Tensor]) -> AttentionProbe:
         return AttentionProbe(**tensors)

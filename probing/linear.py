@@ -33,6 +33,7 @@ def fit_probe(
     seed: int = 0,
     device: str | None = None,
     tolerance: float = TOLERANCE,
+    groups: Any = None,
 ) -> Probe:
     """Fit a linear probe on `x`, (images, [positions,] width), and integer classes `y`, (images,).
 
@@ -40,10 +41,11 @@ def fit_probe(
     step promises less than `tolerance` of that. Without `l2`, the penalty is chosen on a tenth of the images
     (drawn by `seed`) and the probe is then fitted on all of them. All positions share one probe, unless
     `per_position` gives each its own. `device` does the arithmetic; by default, the one that `x` is on.
+    Images with the same value in `groups`, such as copies, are held out together.
     """
     if l2 is not None and not 0 < l2 < inf:
         raise UsageError(f"l2 must be positive, got {l2}")
-    examples = Examples.of(x, y, per_position=per_position, device=device)
+    examples = Examples.of(x, y, per_position=per_position, device=device, groups=groups)
     objective = LogisticObjective(examples)
     if l2 is None:
         by_accuracy = per_position or objective.positions > 1

@@ -18,13 +18,14 @@ from ..data_gen.training_places import interest, sides, target_places
 from ..transfer import send
 from .annotations import Annotations
 from .decisions import CLEAR_Z, label_rule, threshold
-from .probe import Probe
-from .solvers.ridge import Ridge
+from .probe import Probe, group_folds
+from .solvers.ridge import Ridge, guesses_by_fold
 from .stats.contrasts import Classes, DecoyClasses, beyond_decoys, beyond_strata
 from .stats.verdict import ALPHA, refit_p
 
 PENALTIES = (1e3, 1e2, 1e1, 1e0, 1e-1, 1e-2, 1e-3)
 SHUFFLES = 199
+GROUP_FOLDS = 5
 ROWS, ROWS_PER_IMAGE = 2**15, (4, 64)  # positions drawn for training: in all, and the fewest and most of an image
 STEEPNESS = 1e3  # so that the output for the target decides against ⊥, and the one for the label among the labels
 SHARPNESS = 4  # so that a few rows on the target outweigh the noise of all the others
@@ -44,11 +45,13 @@ class Targets:
     """How likely each position is to be drawn for training. It must not tell the target from its decoys."""
     sides: Int[np.ndarray, "images positions"] | None = None
     """For a target with several nodes, which of them each position is nearest to."""
+    groups: Int[np.ndarray, " images"] | None = None
+    """Images with one number, such as copies, are left out of the fit together and shuffled together."""
 
 
 def targets_of(known: Annotations) -> Targets:
     decoys = decoys_of(known.question, known.data)
-    targets = Targets(known.classes, decoys.classes if decoys else None)
+    targets = Targets(known.classes, decoys.classes if decoys else None, groups=known.groups)
     if known.grid is None or not known.has_target:
         return targets
     return replace(
@@ -81,7 +84,7 @@ def fit_located(
 ) -> CheckedProbe:
     """One probe for all positions, or one for each. Without `l2`, left-out images choose the penalty."""
     where = torch.device(device or x.device)
-    labellings = send(_labellings(known.classes, seed), where)
+    labellings = send(_labellings(known.classes, known.groups, seed), where)
     if per_position:
         anywhere = torch.ones(1, len(x), 1, device=where)
         fitted = [_fit(x[:, at, None].to(where), anywhere, labellings, known, l2) for at in range(x.shape[1])]
@@ -102,13 +105,19 @@ def _without_outliers(x: Float[Tensor, "images rows width"]) -> Tensor:
     return x.mul_((usual / norms).where((norms > OUTLIER_RATIO * usual) & (usual > 0), 1).to(x.dtype))
 
 
-def _labellings(classes: Classes, seed: int) -> Float[np.ndarray, "labellings classes images"]:
+def _labellings(classes: Classes, groups: Classes | None, seed: int) -> Float[np.ndarray, "labellings classes images"]:
     """Centred targets in which a rare class counts as much as a common one: the true ones, then shuffles."""
     one_hot = np.eye(classes.max() + 1)[classes]
     targets = (one_hot / one_hot.mean(0) - 1) / one_hot.shape[1]
     rng, order = np.random.default_rng([seed, *b"refits"]), np.arange(len(classes))
-    orders = np.vstack([order, rng.permuted(np.tile(order, (SHUFFLES, 1)), axis=1)])
-    return np.ascontiguousarray(targets.astype(np.float32)[orders].mT)
+    first = unit = order
+    if groups is not None:
+        _, first, unit = np.unique(np.stack([groups, classes], 1), axis=0, return_index=True, return_inverse=True)
+    orders = np.vstack([order, rng.permuted(np.tile(first, (SHUFFLES, 1)), axis=1)[:, unit]])
+    labellings = targets.astype(np.float32)[orders]
+    if groups is not None:  # they differ in size, so a shuffle changes the classes' shares
+        labellings -= labellings.mean(1, keepdims=True)
+    return np.ascontiguousarray(labellings.mT)
 
 
 def _draw_positions(images: int, positions: int, interest: np.ndarray | None, seed: int) -> np.ndarray:
@@ -168,7 +177,10 @@ def _fit(
     shares = masks.mean((1, 2))
     # For each place: whether a row is there, then its image's label if it is.
     targets = torch.cat([(masks - shares[:, None, None])[..., None], masks[..., None] * labellings[0].T[:, None]], 3)
-    weights, guesses = ridge.fit(targets.permute(1, 2, 0, 3).flatten(2), penalties)
+    outputs = targets.permute(1, 2, 0, 3).flatten(2)
+    weights, guesses = ridge.fit(outputs, penalties)
+    if known.groups is not None:
+        guesses = guesses_by_fold(x, outputs, group_folds(known.classes, known.groups, GROUP_FOLDS, seed=0), penalties)
     weights, guesses = weights.unflatten(1, (len(masks), -1)), guesses.unflatten(3, (len(masks), -1)).movedim(3, 0)
     errors = (guesses - targets[:, None]).square_().sum((2, 3)).nan_to_num(torch.inf)
     best = zip(errors[..., 0].argmin(1).tolist(), errors[..., 1:].sum(2).argmin(1).tolist(), strict=True)

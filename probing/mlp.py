@@ -69,6 +69,7 @@ def fit_mlp(
     steps: int | None = None,
     seed: int = 0,
     device: str | None = None,
+    groups: Any = None,
 ) -> MlpProbe:
     """Fit `hidden` ReLUs and a linear classifier on `x`, (images, positions, width), and classes `y`, (images,).
 
@@ -76,7 +77,7 @@ def fit_mlp(
     `seed`) is held out to choose the checkpoint. By default, `steps` follows from the number of images.
     """
     require_integers(hidden=hidden, steps=1 if steps is None else steps)
-    examples = Examples.of(checked_states(x), y, per_position=per_position, device=device)
+    examples = Examples.of(checked_states(x), y, per_position=per_position, device=device, groups=groups)
     states = Whitened(examples, seed=seed, floor=VARIANCE_FLOOR)
     probes, positions, classes = states.probes, states.positions, examples.classes
     held_out = states.held_out
@@ -130,8 +131,8 @@ class MlpRecipe(Recipe):
     def __post_init__(self) -> None:
         require_integers(hidden=self.hidden)
 
-    def fit(self, x: Tensor, y: Tensor, *, per_position: bool, seed: int, device: str) -> MlpProbe:
-        return fit_mlp(x, y, hidden=self.hidden, per_position=per_position, seed=seed, device=device)
+    def fit(self, x: Tensor, y: Tensor, *, per_position: bool, seed: int, device: str, groups: Any = None) -> MlpProbe:
+        return fit_mlp(x, y, hidden=self.hidden, per_position=per_position, seed=seed, device=device, groups=groups)
 
     def restore(self, tensors: dict[str, Tensor]) -> MlpProbe:
         return MlpProbe(**tensors)

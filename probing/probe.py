@@ -21,6 +21,16 @@ def image_chunks(images: int, values_per_image: int, device: torch.device) -> It
     return (slice(start, min(start + step, images)) for start in range(0, images, step))
 
 
+def group_folds(labels: np.ndarray, groups: np.ndarray, count: int, seed: int) -> Int[np.ndarray, " images"]:
+    """Each image's fold, of at most `count`. A group stays whole, and the groups of each class take turns."""
+    _, first, group = np.unique(groups, return_index=True, return_inverse=True)
+    if len(first) < 2:
+        raise UsageError("the training images are all of one group, so none can be held out to validate a probe")
+    shuffled = np.random.default_rng(seed).permutation(len(first))
+    by_class = shuffled[np.argsort(labels[first][shuffled], kind="stable")]
+    return np.asarray((by_class.argsort() % count)[group])
+
+
 @dataclass(frozen=True)
 class Probe:
     """One linear classifier for all positions, or one for each: `(x - mean) @ weight.T + bias`."""
@@ -57,9 +67,13 @@ class Examples:
     x: Float[Tensor, "probes images positions width"]
     y: Int[Tensor, " images"]
     classes: int
+    groups: np.ndarray | None = None
+    """A number that each image shares with those that are not independent of it, if any are not."""
 
     @classmethod
-    def of(cls, x: Any, y: Any, *, per_position: bool = False, device: str | None = None) -> "Examples":
+    def of(
+        cls, x: Any, y: Any, *, per_position: bool = False, device: str | None = None, groups: Any = None
+    ) -> "Examples":
         x, y = torch.as_tensor(x).detach(), torch.as_tensor(y)
         if x.ndim < 2 or y.shape != x.shape[:1] or not x.numel():
             raise UsageError(
@@ -67,9 +81,11 @@ class Examples:
             )
         if y.is_floating_point() or y.min() < 0 or y.min() == y.max():
             raise UsageError(f"y must hold two or more integer classes from 0 up, got {y.unique()[:10].tolist()}")
+        if groups is not None and (groups := np.asarray(groups)).shape != y.shape:
+            raise UsageError(f"groups must be (images,), got {groups.shape} for {len(y)} images")
         x = x[:, None] if x.ndim == 2 else x.flatten(1, -2)
         x = x.transpose(0, 1)[:, :, None] if per_position else x[None]
-        return cls(x, y.to(device or x.device, torch.int64), int(y.max()) + 1)
+        return cls(x, y.to(device or x.device, torch.int64), int(y.max()) + 1, groups)
 
     @property
     def device(self) -> torch.device:
@@ -95,6 +111,8 @@ class Examples:
     def held_out(self, seed: int) -> Bool[Tensor, " images"]:
         """A class-stratified tenth of the images. Holding out patches would leak their image's label."""
         labels = self.y.cpu().numpy()
+        if self.groups is not None:
+            return torch.from_numpy(group_folds(labels, self.groups, VALIDATION_STRIDE, seed) == 0).to(self.device)
         shuffled = np.random.default_rng(seed).permutation(len(labels))
         by_class = shuffled[np.argsort(labels[shuffled], kind="stable")]
         mask = np.zeros(len(labels), bool)

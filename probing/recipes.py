@@ -6,6 +6,7 @@ so that checking a config needs no torch.
 
 from __future__ import annotations
 
+import inspect
 from collections.abc import Sequence
 from dataclasses import dataclass
 from math import inf
@@ -45,8 +46,10 @@ class Recipe:
         """One layer's probe. Write this in place of `fit` if it needs more than the labels."""
         import torch
 
-        classes = torch.from_numpy(known.classes)
-        return self.fit(states, classes, per_position=known.grid is None, seed=seed, device=device)
+        options: dict[str, Any] = {"per_position": known.grid is None, "seed": seed, "device": device}
+        if known.groups is not None and "groups" in inspect.signature(self.fit).parameters:
+            options["groups"] = known.groups  # a recipe that holds nothing out has no use for them
+        return self.fit(states, torch.from_numpy(known.classes), **options)
 
     def predict(self, probe: Any, states: Tensor, known: Annotations) -> Tensor:
         """The logits, as (images, positions or places, classes)."""
@@ -109,10 +112,10 @@ class LinearRecipe(Recipe):
         if self.l2 is not None and not (type(self.l2) in (int, float) and 0 < self.l2 < inf):
             raise UsageError(f"l2 must be a positive number or null, got {self.l2!r}")
 
-    def fit(self, x: Tensor, y: Tensor, *, per_position: bool, seed: int, device: str) -> Probe:
+    def fit(self, x: Tensor, y: Tensor, *, per_position: bool, seed: int, device: str, groups: Any = None) -> Probe:
         from .linear import fit_probe
 
-        return fit_probe(x, y, l2=self.l2, per_position=per_position, seed=seed, device=device)
+        return fit_probe(x, y, l2=self.l2, per_position=per_position, seed=seed, device=device, groups=groups)
 
     @property
     def headline(self) -> Recipe:
@@ -129,11 +132,11 @@ class PaperRecipe(Recipe):
     def __post_init__(self) -> None:
         require_integers(epochs=self.epochs, trials=self.trials)
 
-    def fit(self, x: Tensor, y: Tensor, *, per_position: bool, seed: int, device: str) -> Probe:
+    def fit(self, x: Tensor, y: Tensor, *, per_position: bool, seed: int, device: str, groups: Any = None) -> Probe:
         from .probe import Examples
         from .solvers.adamw import IMAGE_BATCH_SIZES, TEXT_BATCH_SIZES, fit_adamw
 
-        examples = Examples.of(x, y, per_position=per_position, device=device)
+        examples = Examples.of(x, y, per_position=per_position, device=device, groups=groups)
         sizes = TEXT_BATCH_SIZES if per_position else IMAGE_BATCH_SIZES
         return fit_adamw(examples, sizes, epochs=self.epochs, trials=self.trials, seed=seed)
 

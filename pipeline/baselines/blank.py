@@ -3,7 +3,6 @@
 from __future__ import annotations
 
 from collections.abc import Sequence
-from typing import TYPE_CHECKING
 
 import numpy as np
 from PIL import Image
@@ -11,13 +10,11 @@ from PIL import Image
 from ..job import Job
 from ..measuring.answers import Answers, turns_of
 from ..measuring.measurement import Measurement
+from ..measuring.testset import TestSet
 from ..scoring.answer_tables import ANSWERS, VQA, answer_tables, grade, vqa_row
 from ..scoring.scoring import Scoring
 from ..stage import Stage, Tables
 from ..store.artefacts import Artefact
-
-if TYPE_CHECKING:
-    from ..measuring.testset import TestSet
 
 
 class Blank(Stage):

@@ -18,6 +18,7 @@ from ..job import Job
 from ..store.artefacts import Artefact
 from .measurement import Measurement
 from .series import Series
+from .testset import TestSet
 
 if TYPE_CHECKING:
     from torch import Tensor
@@ -25,7 +26,6 @@ if TYPE_CHECKING:
     from ...interventions.controls import Masks
     from ...interventions.targets import PatchChooser
     from ...models.prompts import Prompt
-    from .testset import TestSet
 
 
 @dataclass(frozen=True)

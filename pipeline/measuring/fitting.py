@@ -19,13 +19,13 @@ from ..job import Job
 from ..store.artefacts import Artefact
 from ..store.keys import Key
 from .measurement import Weights
+from .testset import TestSet
 
 if TYPE_CHECKING:
     from torch import Tensor
 
     from ...models.prompts import Prompt
     from ..session.session import Consumer
-    from .testset import TestSet
 
 SAVE_EVERY_SECONDS = 60  # so that fitting which outlasts a job's time limit still gets done
 LEAD_IN_IMAGES = 5

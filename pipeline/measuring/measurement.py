@@ -8,16 +8,14 @@ from __future__ import annotations
 
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
-from typing import TYPE_CHECKING, Any, ClassVar, Self
+from typing import Any, ClassVar, Self
 
 import numpy as np
 
 from ..job import Job
 from ..store.artefacts import Artefact
 from ..store.keys import Key
-
-if TYPE_CHECKING:
-    from .testset import TestSet
+from .testset import TestSet
 
 
 @dataclass(frozen=True)

@@ -21,13 +21,13 @@ from ..store.artefacts import Artefact
 from ..store.keys import Key, unmeasured
 from .fitting import Lesson, fit_probes, probed_prompt, restore_probes
 from .measurement import Measurement, Weights
+from .testset import TestSet
 
 if TYPE_CHECKING:
     from torch import Tensor
 
     from ...models.prompts import Prompt
     from ..session.session import Consumer, Session
-    from .testset import TestSet
 
 
 @dataclass(frozen=True)
@@ -120,12 +120,15 @@ class Series(Measurement):
     def probes_key(self, job: Job) -> Key:
         return Key("probes", self.label, self.description(job))
 
-    def annotations(self, job: Job, data: Dataset, grid: tuple[int, int]) -> Annotations:
+    def annotations(
+        self, job: Job, data: Dataset, grid: tuple[int, int], groups: np.ndarray | None = None
+    ) -> Annotations:
         return Annotations(
             question=job.aspect,
             data=data,
             grid=None if self.component == "lm_text" else grid,
             has_target=job.source.has_target,
+            groups=groups,
             shuffle_seed=job.config.seed if self.shuffled else None,
         )
 
@@ -160,9 +163,9 @@ def _distinct(items: Iterable[States]) -> list[States]:
     return found
 
 
-def _annotations(series: Series, test: TestSet, data: Dataset) -> Annotations:
+def _annotations(series: Series, test: TestSet, data: Dataset, groups: np.ndarray | None = None) -> Annotations:
     grid = test.model.grid(series.component)
-    return series.annotations(test.job, data, (grid.rows, grid.cols))
+    return series.annotations(test.job, data, (grid.rows, grid.cols), groups)
 
 
 def _prompt(group: Sequence[Series], test: TestSet) -> Prompt:
@@ -175,7 +178,7 @@ def _train(group: Sequence[Series], test: TestSet) -> None:
     training = cache(partial(job.source.train_set, job.image_size))
 
     def lesson(series: Series) -> Lesson:
-        known = _annotations(series, test, training()[: series.train_images(job.source)])
+        known = _annotations(series, test, training()[: series.train_images(job.source)], job.source.train_groups)
         layers = states.layers(test.session, series.component)
         return Lesson(series.probes_key(job), series.component, series.recipe, known, layers)
 

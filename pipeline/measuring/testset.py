@@ -1,17 +1,22 @@
 """One test set in a loaded model. All that is measured on it shares a single pass through the vision encoder."""
 
+from __future__ import annotations
+
 from functools import cached_property
+from typing import TYPE_CHECKING
 
 import numpy as np
-from torch import Tensor
 
 from ...data_gen import Dataset
 from ...data_gen.dataset import Pictures
-from ...models.prompts import Prompt
 from ...probing.annotations import classes_of
-from ...transfer import send
 from ..job import Job
-from ..session.session import Session
+
+if TYPE_CHECKING:
+    from torch import Tensor
+
+    from ...models.prompts import Prompt
+    from ..session.session import Session
 
 
 class TestSet:
@@ -58,6 +63,8 @@ class TestSet:
 
     def inputs(self, rows: np.ndarray) -> list[Tensor]:
         """These images' projector inputs: for each stream, (images, patches, width)."""
+        from ...transfer import send
+
         held, streams = self.load_inputs()
         if not np.isin(rows, held).all():
             raise IndexError("a measurement may ask only for the inputs of its own `rows`")

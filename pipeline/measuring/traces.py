@@ -4,7 +4,6 @@ from __future__ import annotations
 
 from collections.abc import Sequence
 from math import ceil
-from typing import TYPE_CHECKING
 
 import numpy as np
 
@@ -15,9 +14,7 @@ from ...probing.answers.scores import rank_in_class
 from ..job import Job
 from ..sources import Manifest
 from ..store.artefacts import Artefact
-
-if TYPE_CHECKING:
-    from .testset import TestSet
+from .testset import TestSet
 
 
 def per_class(job: Job, total: int) -> int:

@@ -17,6 +17,7 @@ from ...probing.stats.use import judge_use, p_value
 from ..job import Job
 from ..measuring.answers import Answers, PatchedAnswers, Refused, choosing_series, turns_of, why_probes_cannot_choose
 from ..measuring.measurement import Measurement
+from ..measuring.testset import TestSet
 from ..scoring.answer_tables import ANSWERS, VQA, answer_tables, differences, grade, on_shared_images, vqa_row
 from ..scoring.answers import Graded
 from ..scoring.scoring import Scoring
@@ -26,7 +27,6 @@ from ..store.artefacts import Artefact
 if TYPE_CHECKING:
     from ...interventions.controls import Masks
     from ...interventions.targets import PatchChooser
-    from ..measuring.testset import TestSet
 
 _CONTROLLED = {"control": "patched", "decoy": "patched", "paper_control": "paper_patched"}
 """Each control, and the condition that it is a control for."""

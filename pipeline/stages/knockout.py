@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 from dataclasses import dataclass
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
 import numpy as np
 import pandas as pd
@@ -16,13 +16,11 @@ from ..config.schema import MAX_PER_CLASS
 from ..console import progress_bar
 from ..job import Job
 from ..measuring.measurement import Weights
+from ..measuring.testset import TestSet
 from ..measuring.traces import balanced_rows, joined, per_class, region_masks, why_choices_cannot_be_traced
 from ..scoring.scoring import Scoring
 from ..stage import Stage, Tables, shared
 from ..store.artefacts import Artefact
-
-if TYPE_CHECKING:
-    from ..measuring.testset import TestSet
 
 KNOCKOUT = Table(
     name="knockout",

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 from dataclasses import dataclass
 from itertools import product
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
 import numpy as np
 import pandas as pd
@@ -22,14 +22,12 @@ from ..config.schema import MAX_PER_CLASS
 from ..console import progress_bar
 from ..job import Job
 from ..measuring.measurement import Weights
+from ..measuring.testset import TestSet
 from ..measuring.traces import balanced_rows, joined, per_class, region_masks, why_choices_cannot_be_traced
 from ..scoring.scoring import Scoring
 from ..stage import Stage, Tables, shared
 from ..store.artefacts import Artefact
 from ..store.keys import unmeasured
-
-if TYPE_CHECKING:
-    from ..measuring.testset import TestSet
 
 MIN_PAIRS = 10
 MIN_DIFFERENCE = {"float32": 0.1, "bfloat16": 1.0}  # in logits. Rounding alone gives about 0.3 in bfloat16

@@ -6,8 +6,9 @@ fit are exact and cheap, and so are refits on shuffled labels.
 
 from collections.abc import Sequence
 
+import numpy as np
 import torch
-from jaxtyping import Float
+from jaxtyping import Float, Int
 from torch import Tensor
 
 from ...transfer import send
@@ -68,3 +69,19 @@ class Ridge:
         """How far a fit lowers the objective, if the rows marked 1 take their image's targets and the others 0."""
         sums = (rows[:, None] @ self._rows)[:, 0]
         return (labellings @ sums).square_().sum(1) @ self._inverses(penalties).T
+
+
+def guesses_by_fold(
+    x: Float[Tensor, "images rows width"],
+    targets: Float[Tensor, "images rows outputs"],
+    folds: Int[np.ndarray, " images"],
+    penalties: Sequence[float],
+) -> Float[Tensor, "penalties images rows outputs"]:
+    """As the predictions of `Ridge.fit`, but each image's comes from a fit on the other folds."""
+    guesses = targets.new_empty(len(penalties), *targets.shape)
+    for fold in np.unique(folds):
+        left_out, kept = (send(np.flatnonzero(own), x.device) for own in (folds == fold, folds != fold))
+        ridge = Ridge(x[kept])
+        weights, _ = ridge.fit(targets[kept] - targets[kept].mean((0, 1)), penalties)
+        guesses[:, left_out] = torch.einsum("irw,pow->piro", x[left_out].float() - ridge.mean, weights)
+    return guesses

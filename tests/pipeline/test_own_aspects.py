@@ -91,3 +91,34 @@ def test_stimulus_controls_reach_the_job(small_job, tmp_path):
     assert results.jobs["job"].nunique() == 2 and results.examples.groupby("job")["png"].first().nunique() == 2
     assert set(results.jobs["aspect.labels"]) == {"0,1,2,3"}
     assert all("node X" in question for question in results.jobs["aspect.question"])
+
+
+@pytest.mark.parametrize(
+    ("imported", "used", "file"),
+    [
+        ("from numbers_here import EDGES", "EDGES", "numbers_here.py"),
+        (
+            "",
+            "self.edges_now()\n\n    def edges_now(self):\n        from deep.numbers import EDGES\n        return EDGES",
+            "deep/numbers.py",
+        ),
+        ("from pathlib import Path", "int(Path(__file__).with_name('edges.txt').read_text()[8:])", "edges.txt"),
+    ],
+    ids=["a constant", "an import inside a method", "a data file"],
+)
+def test_editing_anything_that_an_aspect_draws_by_gives_a_new_job(tmp_path, imported, used, file):
+    for folder in ("aspect", "deep"):
+        (tmp_path / folder).mkdir()
+    (tmp_path / "aspect/some.yaml").write_text("_target_: some.Some\nname: some\nquestion: Q?\nlabels: [a, b]")
+    code = f"{imported}\nfrom diagram_probe.data_gen import Aspect\n\nclass Some(Aspect):\n"
+    code += "    def sample(self, label, scene):\n        return scene.connect(scene.random_graph(self.count()))\n\n"
+    (tmp_path / "some.py").write_text(f"{code}    def count(self):\n        return {used}\n")
+
+    def run(edges):
+        (tmp_path / file).write_text(f"EDGES = {edges}")
+        settings = ["aspect=some", "stages=[audit]", "audit.min_train=0", "audit.min_test=0", "data.per_class=2"]
+        found = dp.run([*settings, f"results_dir={tmp_path}/results", "wandb.mode=disabled"], config_dir=tmp_path)
+        return found.examples["diagram"][0].count("source")
+
+    assert [run(2), run(3), run(2)] == [2, 3, 2]
+    assert len(dp.load_results(tmp_path / "results").jobs) == 2

@@ -1,0 +1,2 @@
+_target_: class_means.ClassMeans
+name: class_means
