@@ -6,7 +6,7 @@ import torch
 from torch import Tensor
 
 from diagram_probe import Probe
-from diagram_probe.probing.recipes import Recipe
+from diagram_probe.extending import Recipe
 
 
 @dataclass(frozen=True)

@@ -4,9 +4,7 @@ from dataclasses import dataclass, replace
 
 from PIL import Image, ImageFilter
 
-from diagram_probe.extending import States
-from diagram_probe.pipeline.baseline import Baseline
-from diagram_probe.pipeline.measuring.series import Series
+from diagram_probe.extending import Baseline, Series, States
 
 
 @dataclass(frozen=True)

@@ -7,13 +7,7 @@ import pandas as pd
 from PIL import ImageOps
 
 import diagram_probe as dp
-from diagram_probe.pipeline.console import progress_bar
-from diagram_probe.pipeline.measuring.testset import TestSet
-from diagram_probe.pipeline.scoring.scoring import Scoring
-from diagram_probe.pipeline.stage import Stage
-from diagram_probe.pipeline.store.artefacts import Artefact
-from diagram_probe.probing.stats.intervals import wilson
-from diagram_probe.reporting.results.tables import Table
+from diagram_probe.extending import Artefact, Scoring, Stage, Table, TestSet, progress_bar, wilson
 
 MIRRORED = Table(
     name="mirrored",

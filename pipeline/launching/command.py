@@ -4,7 +4,7 @@ from collections.abc import Sequence
 from dataclasses import dataclass
 from pathlib import Path
 
-from hydra.core.utils import JobReturn
+from hydra.core.utils import JobReturn, JobStatus
 from hydra.types import HydraContext
 
 from ...errors import UsageError, one_line
@@ -20,7 +20,7 @@ from .plugins import run_by_plugins
 from .preview import preview
 from .requests import Request
 from .sweeps import Sweep
-from .worker import Outcome, attempt_under_hydra, hydra_context
+from .worker import JobFailed, Outcome, attempt_under_hydra, hydra_context
 
 Work = Sequence[tuple[Request, Plan]]
 
@@ -48,13 +48,22 @@ def execute(sweep: Sweep) -> Summary:
     by_plugins = bool(work) and (sweep.has_other_launcher or sweep.is_chosen_as_it_goes)
     kind = "multirun" if sweep.is_multirun or by_plugins else "run"
     getattr(context.callbacks, f"on_{kind}_start")(config=sweep.whole, config_name="config")
-    returned: list[JobReturn] = []
-    outcomes = run_by_plugins(sweep, context) if by_plugins else outcomes + _run(work, context, returned)
+    outcomes = run_by_plugins(sweep, context) if by_plugins else outcomes + _run(work, context)
     jobs = len(outcomes)
     outcomes += _cover_folders(requests, after_jobs=bool(work))
-    ending = {"job_return": next(iter(returned), JobReturn())} if kind == "run" else {}
+    ending = {"job_return": _job_return(sweep, outcomes)} if kind == "run" else {}
     getattr(context.callbacks, f"on_{kind}_end")(config=sweep.whole, config_name="config", **ending)
     return _summary(outcomes, jobs)
+
+
+def _job_return(sweep: Sweep, outcomes: Sequence[tuple[str, Outcome]]) -> JobReturn:
+    """What callbacks are told of a single run, which may have ended in another process."""
+    errors = [outcome.error for _, outcome in outcomes if outcome.error]
+    ended = JobReturn(overrides=sweep.whole.hydra.overrides.task, cfg=sweep.whole)
+    ended.status, ended.return_value = (
+        (JobStatus.FAILED, JobFailed(errors[0])) if errors else (JobStatus.COMPLETED, None)
+    )
+    return ended
 
 
 def _summary(outcomes: Sequence[tuple[str, Outcome]], jobs: int) -> Summary:
@@ -89,8 +98,7 @@ def _prepare(requests: Sequence[Request]) -> tuple[Work, list[tuple[str, Outcome
     return [(request, plan.joined(ids)) for request, plan in work], failures
 
 
-def _run(work: Work, context: HydraContext, returned: list[JobReturn]) -> list[tuple[str, Outcome]]:
-    """`returned` receives what Hydra has to say of the jobs that it ran."""
+def _run(work: Work, context: HydraContext) -> list[tuple[str, Outcome]]:
     outcomes: dict[int, Outcome] = {}
     remote: dict[int, tuple[Request, Plan]] = {}
     for number, (request, plan) in enumerate(work):
@@ -99,8 +107,7 @@ def _run(work: Work, context: HydraContext, returned: list[JobReturn]) -> list[t
             remote[number] = (request, plan)
             continue
         say(f"{heading}: already done" if plan.parts() and not unfinished else heading, "bold" if unfinished else None)
-        outcomes[number], job_return = attempt_under_hydra(plan, request.composed, context)
-        returned += filter(None, [job_return])
+        outcomes[number] = attempt_under_hydra(plan, request.composed, context)
         if outcomes[number].error and len(work) > 1:
             say(f"failed: {outcomes[number].error}", "red")
     if remote:

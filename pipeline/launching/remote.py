@@ -29,7 +29,7 @@ class RemoteJob:
             plan = Plan(make_job(config))
         except UsageError as error:
             return Outcome(error=one_line(error))
-        outcome, _ = attempt_under_hydra(plan, composed, context)
+        outcome = attempt_under_hydra(plan, composed, context)
         if not outcome.error and WriteReport.name in config.stages:
             # The submitting command may be gone by morning. If it is not, it reports any failure here.
             with suppress(UsageError):

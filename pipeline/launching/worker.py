@@ -5,7 +5,6 @@ from dataclasses import dataclass, field
 from pathlib import Path
 
 from hydra._internal.callbacks import Callbacks
-from hydra.core.utils import JobReturn
 from hydra.core.utils import run_job as run_hydra_job
 from hydra.types import HydraContext, RunMode
 from omegaconf import DictConfig
@@ -62,11 +61,11 @@ def hydra_context(composer: Composer, composed: DictConfig) -> HydraContext:
         return HydraContext(config_loader=composer.loader, callbacks=Callbacks(composed))
 
 
-def attempt_under_hydra(plan: Plan, composed: DictConfig, context: HydraContext) -> tuple[Outcome, JobReturn | None]:
+def attempt_under_hydra(plan: Plan, composed: DictConfig, context: HydraContext) -> Outcome:
     """With the callbacks, environment and working folder of `hydra.*`. Without any, Hydra need make no folder."""
     hydra = composed.hydra
     if not (hydra.callbacks or hydra.job.env_set or hydra.job.chdir):
-        return attempt(plan), None
+        return attempt(plan)
     outcomes = []
 
     def task(_: DictConfig) -> str:
@@ -77,7 +76,7 @@ def attempt_under_hydra(plan: Plan, composed: DictConfig, context: HydraContext)
 
     folder, subfolder = ("sweep.dir", "hydra.sweep.subdir") if hydra.mode == RunMode.MULTIRUN else ("run.dir", None)
     try:
-        returned = run_hydra_job(task, composed, f"hydra.{folder}", subfolder, context)
+        run_hydra_job(task, composed, f"hydra.{folder}", subfolder, context)
     except OSError as error:
-        return Outcome(error=f"Hydra cannot write its folder: {error}"), None
-    return outcomes[0], returned
+        return Outcome(error=f"Hydra cannot write its folder: {error}")
+    return outcomes[0]

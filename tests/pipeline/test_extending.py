@@ -24,11 +24,11 @@ STAGE = "stages=[mirrored]"
 @pytest.fixture
 def mine(tmp_path):
     folder = shutil.copytree(ROOT / "examples", tmp_path / "mine")
-    # A random model names no label, so its texts are compared.
+    # A random model names no label, so the order of its two texts stands in for a measure.
     edit(
         folder,
         "dp.parse_answer(test.job.aspect, texts[0]) == dp.parse_answer(test.job.aspect, texts[1])",
-        "texts[0] == texts[1]",
+        "texts[0] < texts[1]",
     )
     return folder
 
@@ -54,7 +54,7 @@ def test_the_stage_is_computed_pooled_and_shown_in_the_report_and_wandb(small_jo
     message = f"{aspect.question}\nChoose from the choices: solid, dashed."
     solid = [s.image for s in dp.make_dataset("edge_style", split="test", per_class=6, layouts=2, size=64)][::2]
     texts = [model.answer(images, message, max_new_tokens=8) for images in (solid, list(map(ImageOps.mirror, solid)))]
-    assert 0 < results.mirrored["same"][0] == np.equal(*texts).mean() < 1
+    assert 0 < results.mirrored["same"][0] == np.less(*texts).mean() < 1
 
     pooled = results.pooled("mirrored").set_index("label")
     assert pooled["same"].to_dict() == pytest.approx(results.mirrored.groupby("label")["same"].mean().to_dict())
@@ -97,7 +97,7 @@ def test_it_joins_a_job_and_an_edit_replaces_its_table_and_is_never_pooled(small
     results = dp.load_results(tmp_path)
     assert results.jobs.sort_values("seed")["stages"].tolist() == ["vqa,mirrored", "vqa,mirrored", "vqa"]
     assert results.groups.nunique() == 1
-    edit(mine, "texts[0] == texts[1]", "False")
+    edit(mine, "texts[0] < texts[1]", "False")
     dp.run(small_job(tmp_path, STAGE), config_dir=mine)
     results = dp.load_results(tmp_path)
     assert len(results.jobs) == 3 and not results.mirrored.query("seed == 0")["same"].any()

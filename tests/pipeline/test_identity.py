@@ -73,5 +73,6 @@ def test_a_later_stage_joins_the_job_whose_settings_it_was_given(small_job, tmp_
 
 
 def test_the_stages_of_one_sweep_add_up_in_any_order(small_job, tmp_path):
-    results = dp.run(small_job(tmp_path, "probe.l2=0.5", "component=lm_text", "stages=[vqa],[probe]"))
+    dp.run(small_job(tmp_path, "probe.l2=0.5", "component=lm_text", "stages=[vqa],[probe]"))
+    results = dp.load_results(tmp_path)
     assert len(results.jobs) == len(results.knows) == 1

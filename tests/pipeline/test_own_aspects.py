@@ -99,7 +99,7 @@ def test_stimulus_controls_reach_the_job(small_job, tmp_path):
         ("from numbers_here import EDGES", "EDGES", "numbers_here.py"),
         (
             "",
-            "self.edges_now()\n\n    def edges_now(self):\n        from deep.numbers import EDGES\n        return EDGES",
+            "self.now()\n\n    def now(self):\n        from deep.numbers import EDGES\n        return EDGES",
             "deep/numbers.py",
         ),
         ("from pathlib import Path", "int(Path(__file__).with_name('edges.txt').read_text()[8:])", "edges.txt"),

@@ -51,8 +51,8 @@ def test_copies_do_not_make_the_weakest_penalty_look_best():
 def test_one_huge_patch_in_each_image_costs_the_probe_nothing():
     generator, classes = torch.Generator().manual_seed(0), np.arange(1200) % 4
     x = torch.randn(1200, 64, 24, generator=generator) * torch.logspace(-1, 0, 24)
-    x[:, 5, :4] += 0.15 * torch.eye(4)[classes]
-    x[:, 5, 4] += 2
+    x[:, 5, :4] += 0.25 * torch.eye(4)[classes]
+    x[:, 5, 4] += 4
     places = np.zeros((1, 400, 64), bool)
     places[..., 5] = True
     spoilt = x[:400].clone()
