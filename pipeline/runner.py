@@ -3,6 +3,7 @@
 from collections.abc import Sequence
 from dataclasses import asdict
 from datetime import UTC, datetime
+from functools import cache, partial
 from importlib.metadata import version
 from time import monotonic
 from typing import Any
@@ -28,15 +29,15 @@ def run_job(plan: Plan, parts: Sequence[tuple[Stage, Part]]) -> None:
     for _, part in plan.asked_parts:
         if part.why_not:
             warn(f"{part.name} is N/A: {part.why_not}")
-    scoring = make_scoring(plan, job.image_size)
-    if _gives_verdicts(plan) and (shortage := _shortage(scoring)):
+    scoring = cache(partial(make_scoring, plan, job.image_size))  # not yet: a large job may be about to be refused
+    if _may_lack_images(plan) and (shortage := _shortage(scoring())):
         warn(shortage)
     facts: dict[str, Any] = {"image_size": job.image_size}
     if wanted := [measurement for _, part in parts for measurement in part.measurements]:
         from .measuring.schedule import measure  # torch and transformers take seconds to import
 
         facts |= measure(job, wanted)
-    made = [_checked(stage, part, part.tabulate(scoring)) for stage, part in parts]
+    made = [_checked(stage, part, part.tabulate(scoring())) for stage, part in parts]
     facts |= {
         "config": plan.settings(),
         "method": METHOD,
@@ -61,20 +62,20 @@ def make_scoring(plan: Plan, image_size: int, *, keep: bool = True) -> Scoring:
 
 def why_no_verdict(plan: Plan) -> str | None:
     """Whether a job has too few images for one, worked out for a dry run."""
-    job, source, audit = plan.job, plan.job.source, plan.stages[Audit.name]
-    is_ample = (
-        len(source.subsets) * source.test_images >= AMPLE_TEST_IMAGES and job.config.data.per_class >= MIN_PER_CLASS
-    )
-    if not _gives_verdicts(plan) or (isinstance(source, Drawn) and is_ample):  # known without drawing anything
+    if not _may_lack_images(plan):
         return None
+    job, audit = plan.job, plan.stages[Audit.name]
     assert isinstance(audit, Audit)
     if (name := audit.result_key(job).name) not in _shortages:
         _shortages[name] = _shortage(make_scoring(plan, AUDIT_IMAGE_SIZE, keep=False))
     return _shortages[name]
 
 
-def _gives_verdicts(plan: Plan) -> bool:
-    return any(stage.gives_verdicts for stage in plan.asked)
+def _may_lack_images(plan: Plan) -> bool:
+    """For a verdict, as far as is known without drawing any."""
+    source, per_class = plan.job.source, plan.job.config.data.per_class
+    is_ample = len(source.subsets) * source.test_images >= AMPLE_TEST_IMAGES and per_class >= MIN_PER_CLASS
+    return any(stage.gives_verdicts for stage in plan.asked) and not (isinstance(source, Drawn) and is_ample)
 
 
 def _shortage(scoring: Scoring) -> str | None:

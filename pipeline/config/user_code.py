@@ -30,13 +30,15 @@ def import_from(folder: str | None) -> None:
     """Make a config folder's modules importable, and forget those that were edited since they were imported."""
     edited = any(not file.exists() or file.read_bytes() != text for file, text in _texts.items())
     if edited or (folder and [folder] != _folders):
+        # Another config folder may have modules of the same names.
+        stale = {file for file in _texts if edited or any(map(file.is_relative_to, _folders))}
         for name, module in list(sys.modules.items()):
-            if name != "__main__" and _file(module) in _texts:
+            if name != "__main__" and _file(module) in stale:
                 del sys.modules[name]
-        for file in _texts if edited else ():  # Python's cache goes by whole seconds, and would miss a quick edit
-            Path(importlib.util.cache_from_source(str(file))).unlink(missing_ok=True)
-        _texts.clear()
-        _classes.clear()
+        for file in stale:
+            del _texts[file]
+            if edited:  # Python's cache goes by whole seconds, and would miss a quick edit
+                Path(importlib.util.cache_from_source(str(file))).unlink(missing_ok=True)
         importlib.invalidate_caches()
     if folder:
         sys.path[:] = [*(entry for entry in sys.path if entry not in _folders), folder]  # last: it shadows no library

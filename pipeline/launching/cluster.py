@@ -8,6 +8,7 @@ import subprocess
 import time
 from collections import defaultdict
 from collections.abc import Sequence
+from contextlib import suppress
 from dataclasses import fields
 from pathlib import Path
 from typing import Any
@@ -80,11 +81,11 @@ def _write_receipt(plan: Plan, queued: submitit.Job[Outcome]) -> None:
 
 def _still_queued(work: Sequence[tuple[Request, Plan]]) -> dict[int, submitit.Job[Outcome]]:
     """The jobs that an earlier command submitted, and that SLURM has yet to end."""
-    submitted: dict[int, submitit.Job[Outcome]] = {
-        number: submitit.SlurmJob(**json.loads(receipt.read_bytes()))
-        for number, (request, plan) in enumerate(work)
-        if request.cluster == "slurm" and (receipt := _receipt(plan)).exists()
-    }
+    submitted: dict[int, submitit.Job[Outcome]] = {}
+    for number, (request, plan) in enumerate(work):
+        if request.cluster == "slurm":
+            with suppress(FileNotFoundError, ValueError, TypeError):  # without a whole receipt, it is submitted again
+                submitted[number] = submitit.SlurmJob(**json.loads(_receipt(plan).read_bytes()))
     gone = _left_the_queue(submitted)
     return {
         number: job for number, job in submitted.items() if number not in gone and not job.paths.result_pickle.exists()

@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterable, Iterator, Mapping, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass, replace
 from functools import cache, partial
 from typing import TYPE_CHECKING, Any, ClassVar, Self
@@ -18,7 +18,7 @@ from ...probing.recipes import Recipe
 from ..job import Job
 from ..sources import Drawn, Source
 from ..store.artefacts import Artefact
-from ..store.keys import Key, unmeasured
+from ..store.keys import Key, digest, unmeasured
 from .fitting import Lesson, fit_probes, probed_prompt, restore_probes
 from .measurement import Measurement, Weights
 from .testset import TestSet
@@ -148,19 +148,13 @@ class Series(Measurement):
     @classmethod
     def measure_together(cls, wanted: Sequence[Self], test: TestSet) -> Iterator[tuple[Self, Artefact]]:
         """Series that read the same states share one pass over the training set, and one over the test set."""
-        groups = [[own for own in wanted if own.states == states] for states in _distinct(s.states for s in wanted)]
-        for group in groups:  # all training first, while no test images are held
+        groups: dict[str, list[Self]] = {}
+        for series in wanted:
+            groups.setdefault(digest(series.states), []).append(series)
+        for group in groups.values():  # all training first, while no test images are held
             _train(group, test)
-        for group in groups:
+        for group in groups.values():
             yield from zip(group, _predict(group, test), strict=True)
-
-
-def _distinct(items: Iterable[States]) -> list[States]:
-    found: list[States] = []
-    for item in items:  # a user's may not be hashable
-        if item not in found:
-            found.append(item)
-    return found
 
 
 def _annotations(series: Series, test: TestSet, data: Dataset, groups: np.ndarray | None = None) -> Annotations:

@@ -2,6 +2,7 @@
 
 import json
 from collections.abc import Callable, Iterable
+from contextlib import suppress
 from pathlib import Path
 
 from ...errors import UsageError
@@ -22,7 +23,9 @@ class Export(FolderOutput):
             raise UsageError(f"{store.root} holds no finished job to export")
         folder, written = store.root / "export", []
         listing = folder / "written.json"
-        earlier = set(json.loads(listing.read_bytes())) if listing.exists() else set()
+        earlier = set()
+        with suppress(OSError, ValueError):
+            earlier = set(json.loads(listing.read_bytes()))
         for name, content in exported_files(read(paths)):
             store.write(folder / name, content)
             written.append(name)

@@ -25,8 +25,10 @@ def describe(value: Any) -> Any:
     """As JSON. A dataclass gives its name, its fields and any user's code, so that no new field is forgotten."""
     if is_dataclass(value) and not isinstance(value, type):
         own = {f.name: getattr(value, f.name) for f in fields(value) if not f.metadata.get("unmeasured")}
-        kind = type(value)
-        return describe(vars(value).get("built_from", {}) | own | {"class": kind.__name__, "code": code_digest(kind)})
+        kind, given = type(value), vars(value).get("built_from", {})
+        if not given and "__init__" in vars(kind) and "__dataclass_fields__" not in vars(kind):
+            given = vars(value)  # a user's subclass that is no dataclass itself
+        return describe(given | own | {"class": kind.__name__, "code": code_digest(kind)})
     if isinstance(value, dict):
         return {str(key): describe(item) for key, item in value.items()}
     if isinstance(value, list | tuple):

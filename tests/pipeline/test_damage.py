@@ -104,3 +104,13 @@ def test_a_read_only_folder_is_read_and_a_new_report_is_refused_in_a_line(whole,
     assert_same(dp.run(small_job(folder, *EVERY_KIND, *SMALL)), whole)
     with pytest.raises(RuntimeError, match=r"^report: cannot write to results_dir=.*Read-only file system$"):
         dp.run([f"results_dir={folder}", "stages=[report]"])
+
+
+def test_a_damaged_report_is_written_again(small_job, tmp_path):
+    settings = small_job(tmp_path, "stages=[audit,report]")
+    dp.run(settings)
+    for file in (tmp_path / "report.html", tmp_path / "summary.png"):
+        intact = file.read_bytes()
+        file.write_bytes(intact[:500] + bytes(9) + intact[509:])
+        dp.run(settings)
+        assert file.read_bytes() == intact

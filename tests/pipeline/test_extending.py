@@ -151,6 +151,15 @@ def test_a_baseline_takes_one_file(small_job, tiny, tmp_path, mine):
     assert results.jobs["baselines"].item() == "blurred" and ">blurred<" in (tmp_path / "report.html").read_text()
 
 
+def test_a_baselines_setting_is_in_the_key_even_if_its_states_are_no_dataclass(small_job, tmp_path, mine):
+    file = "baseline/blurred.py"
+    edit(mine, "@dataclass(frozen=True)\n", "", file)
+    edit(mine, "    radius: float\n", "    def __init__(self, radius):\n        self.radius = radius\n", file)
+    settings = "baselines=[blurred]", "blurred.radius=0.01,0.2", "component=vision", "stages=[probe]", "data.layouts=1"
+    dp.run(small_job(tmp_path, *settings, "paper_measures=false"), config_dir=mine)
+    assert len(list(tmp_path.glob("probes/*"))) == 3
+
+
 def test_a_probe_takes_one_file_and_its_yaml(small_job, tmp_path, mine):
     results = dp.run(small_job(tmp_path, "probe=class_means", "stages=[probe,report]"), config_dir=mine)
     assert len(results.layers) == 15 and set(results.ladder["rung"]) == {"class_means"}
