@@ -11,6 +11,7 @@ from itertools import combinations
 from pathlib import Path
 from typing import Any
 
+from ..errors import UsageError
 from ..models.checkpoint import find_checkpoint
 from ..models.machine import choose_dtype
 from ..reporting.results.tables import NO_MODEL
@@ -71,7 +72,13 @@ class Plan:
     @cached_property
     def asked_parts(self) -> list[tuple[Stage, Part]]:
         """Some of these may not apply."""
-        return [(stage, part) for stage in self.asked for part in stage.parts(self.job)]
+        parts = [(stage, part) for stage in self.asked for part in stage.parts(self.job)]
+        for stage, part in parts:
+            if part.measurements and not stage.needs_model:
+                raise UsageError(
+                    f"stage {stage.name} reads measurements of the model, so it needs `needs_model = True`"
+                )
+        return parts
 
     def parts(self, finished: Collection[str] = ()) -> list[tuple[Stage, Part]]:
         """Those that apply, and those that join them or the `finished` ones."""

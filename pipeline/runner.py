@@ -13,6 +13,7 @@ from ..probing.stats.verdict import MIN_PER_CLASS, NOT_ENOUGH_DATA
 from ..reporting.results.tables import METHOD
 from .console import warn
 from .plan import Plan
+from .registry import built_in_tables
 from .scoring.scoring import AMPLE_TEST_IMAGES, Scoring
 from .sources import AUDIT_IMAGE_SIZE, Drawn
 from .stage import Part, Stage, Tables
@@ -95,7 +96,15 @@ def _checked(stage: Stage, part: Part, made: Tables) -> Tables:
     for name, frame in made.items():
         table = declared[name]
         if unknown := [column for column in frame if column not in table.columns]:
-            raise UsageError(f"stage {stage.name}: table {name} does not declare the columns {unknown}")
+            lacking = [column for column in table.columns if column not in frame]
+            hint = f", and lacks {lacking}, which it declares" if lacking else ""
+            raise UsageError(f"stage {stage.name}: table {name} does not declare the columns {unknown}{hint}")
+        whole = [own for own in frame.select_dtypes("integer") if own not in (*table.keys, *table.counts)]
+        if whole and table.score and name not in built_in_tables():
+            raise UsageError(
+                f"stage {stage.name}: say how seeds pool the whole numbers {whole} of table {name}: list them in its "
+                "`counts` to add them or in its `keys` to keep them apart, or make them floats to average them"
+            )
         if table.score and frame.reindex(columns=list(table.keys)).assign(_=0).duplicated().any():
             raise UsageError(
                 f"stage {stage.name}: the keys of table {name}, {[*table.keys]}, do not tell its rows apart"

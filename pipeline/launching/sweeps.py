@@ -54,6 +54,10 @@ class Sweep:
         return plugin_name(self.whole.hydra.launcher) not in ("BasicLauncher", *CLUSTERS)
 
     def _check(self, swept: Sequence[Override]) -> None:
+        for override in swept:
+            key, _, values = str(override.input_line).partition("=")
+            if OmegaConf.is_list(OmegaConf.select(self.whole, key)) and "[" not in values:
+                raise UsageError(f"{key} takes a list: type '{key}=[{values}]'")
         if swept and not self.is_multirun:
             raise UsageError(f"{swept[0].input_line} is a sweep: add -m, or quote the value if it is one text")
         if self.is_chosen_as_it_goes and not self.is_multirun:

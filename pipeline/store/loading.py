@@ -40,7 +40,12 @@ def read_frames(paths: Iterable[Path], built_in: Mapping[str, Table]) -> Frames:
     if earlier := sum(row["method"] == EARLIER_METHOD for row in rows):
         warn(f"{earlier} of these {len(rows)} jobs have `method` {EARLIER_METHOD}. {EARLIER_METHOD_NOTE}")
     frames = {name: stacked(tables[name], found) for name, found in files.items()}
-    return Frames(tables, frames | ({"jobs": pd.DataFrame(rows)} if rows else {}))
+    jobs = pd.DataFrame(rows)
+    for column in (str(name) for name in jobs if str(name).endswith(".code")):
+        if (jobs.groupby("variant")[column].nunique() > 1).any():
+            stage = column.removesuffix(".code")
+            warn(f"some seeds were made by different versions of {stage}, and are not pooled until all are run again")
+    return Frames(tables, frames | ({"jobs": jobs} if rows else {}))
 
 
 def _merged(declared: Record, known: Mapping[str, Table]) -> Table:

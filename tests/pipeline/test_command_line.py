@@ -69,6 +69,7 @@ def test_every_config_composes(choice):
         ("stages=[probes]", "probes"),
         ("stages=[]", "stages"),
         ("stages=probe", "stages"),
+        ("stages=probe,vqa", "'stages=[probe,vqa]'"),
         ("dtype=float16", "float16"),
         ("device=tpu", "tpu"),
         ("device=cuda:99", "cuda:99"),

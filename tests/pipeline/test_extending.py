@@ -91,7 +91,7 @@ def test_it_is_resumed_and_cached_and_its_setting_makes_a_new_job(small_job, tmp
     assert len(dp.load_results(tmp_path).jobs) == 2
 
 
-def test_it_joins_a_job_and_an_edit_replaces_its_table_and_is_never_pooled(small_job, tmp_path, mine, asked):
+def test_it_joins_a_job_and_an_edit_replaces_its_table_and_is_never_pooled(small_job, tmp_path, mine, capsys):
     dp.run(small_job(tmp_path, "stages=[vqa]", "seed=0,1,2"))
     dp.run(small_job(tmp_path, STAGE, "seed=0,1"), config_dir=mine)
     results = dp.load_results(tmp_path)
@@ -102,6 +102,7 @@ def test_it_joins_a_job_and_an_edit_replaces_its_table_and_is_never_pooled(small
     results = dp.load_results(tmp_path)
     assert len(results.jobs) == 3 and not results.mirrored.query("seed == 0")["same"].any()
     assert set(results.pooled("mirrored")["seeds"]) == {1}
+    assert "different versions of mirrored" in capsys.readouterr().err
 
 
 @pytest.mark.parametrize(
@@ -116,6 +117,8 @@ def test_it_joins_a_job_and_an_edit_replaces_its_table_and_is_never_pooled(small
         ("import numpy as np", "import nunpy as np", "nunpy"),
         ("tables = ", 'needs = ("vqo",)\n    tables = ', "vqo"),
         ('"images": len(own)', '"count": len(own)', "does not declare the columns ['count']"),
+        ('score="same",', 'score="same",\n    counts=(),', "say how seeds pool the whole numbers ['images']"),
+        ("tables = ", "needs_model = False\n    tables = ", "needs_model = True"),
         ('keys=("label",)', "keys=()", "do not tell its rows apart"),
         ('{"mirrored": pd.DataFrame(rows)}', "pd.DataFrame(rows)", "must return a dict"),
     ],
