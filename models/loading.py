@@ -1,7 +1,8 @@
 """From a checkpoint to a model."""
 
 import pkgutil
-from dataclasses import dataclass
+from contextlib import nullcontext
+from dataclasses import dataclass, replace
 from functools import lru_cache
 from typing import Any
 
@@ -12,11 +13,13 @@ from transformers import AutoConfig, AutoModelForImageTextToText, GenerationConf
 from ..errors import UsageError
 from .adapter import Adapter
 from .checkpoint import Checkpoint
+from .families import FAMILIES
 from .machine import check_gpu_runs, keep_freed_memory
 from .saved import files
 from .saved.own_config import check_own_config
 from .saved.processor import load_processor
-from .saved.quantisation import check_quantisation, unify_dtype
+from .saved.quantisation import check_quantisation, is_quantised, unify_dtype
+from .vision_only import adapter_needs_all_weights, forbid_missing_weights, language_paths, meta_weights_allowed
 from .vlm import Vlm
 
 
@@ -32,6 +35,20 @@ class ModelSpec:
     trust_remote_code: bool = False
     random_seed: int | None = None
     """If given, the architecture gets fresh weights from this seed in place of the checkpoint's."""
+    vision_only: bool = False
+    """Whether the language model's weights are left unread. `for_vision` sets it."""
+
+
+def for_vision(spec: ModelSpec) -> ModelSpec:
+    """The least that is known to give the same vision states as `spec`."""
+    needs_all = (
+        spec.random_seed is not None  # one generator draws all the weights, so each depends on the others' being drawn
+        or spec.trust_remote_code
+        or spec.checkpoint.family not in FAMILIES.values()  # a user's code may encode images with any part
+        or is_quantised(outline(spec).network.config)  # the libraries do their own placing of weights
+        or (spec.checkpoint.base is not None and adapter_needs_all_weights(spec.checkpoint.folder))
+    )
+    return spec if needs_all else replace(spec, vision_only=True, device_map=None)
 
 
 @lru_cache(maxsize=8)
@@ -96,14 +113,18 @@ def load(spec: ModelSpec, *, batch_size: int | None = None) -> Vlm:
     outline(spec)  # for its refusals, before the weights are fetched
     processor = _processor(spec)
     try:
-        network = _trained_network(spec) if spec.random_seed is None else _random_network(spec)
+        with meta_weights_allowed() if spec.vision_only else nullcontext():
+            network = _trained_network(spec) if spec.random_seed is None else _random_network(spec)
     except torch.OutOfMemoryError:
         raise UsageError(
             f"{spec.checkpoint.name} does not fit on {spec.device}: spread it with model.device_map=auto, "
             "or choose a smaller checkpoint"
         ) from None
     spec.checkpoint.check_unchanged()  # training may have saved while the files were read
-    return Vlm(_adapter(spec, network.eval().requires_grad_(False)), processor, batch_size=batch_size)
+    adapter = _adapter(spec, network.eval().requires_grad_(False))
+    if spec.vision_only:
+        forbid_missing_weights(adapter)
+    return Vlm(adapter, processor, batch_size=batch_size)
 
 
 def _adapter(spec: ModelSpec, network: Any) -> Adapter:
@@ -122,7 +143,18 @@ def _trained_network(spec: ModelSpec) -> Any:
     if (folder / files.GENERATION_CONFIG).exists():  # a chat template of its own may end a reply with another token
         own = GenerationConfig.from_pretrained(folder)
         network.generation_config = network.generation_config if own.eos_token_id is None else own
-    return apply_adapter(folder, network)
+    return apply_adapter(folder, network, unread=_unread(spec))
+
+
+def _unread(spec: ModelSpec) -> tuple[str, ...]:
+    """The modules whose weights stay in their files."""
+    return language_paths(outline(spec)) if spec.vision_only else ()
+
+
+def _device_map(spec: ModelSpec) -> str | dict[str, str]:
+    if unread := _unread(spec):
+        return {"": spec.device} | dict.fromkeys(unread, "meta")
+    return spec.device_map or spec.device
 
 
 def _whole_network(checkpoint: Checkpoint, spec: ModelSpec) -> Any:
@@ -132,7 +164,7 @@ def _whole_network(checkpoint: Checkpoint, spec: ModelSpec) -> Any:
         loaded: Any = AutoModelForImageTextToText.from_pretrained(
             folder,
             dtype=getattr(torch, spec.dtype),
-            device_map=spec.device_map or spec.device,
+            device_map=_device_map(spec),
             attn_implementation="sdpa",
             trust_remote_code=spec.trust_remote_code,
             use_kernels=False,  # on a GPU the default downloads code from the hub and runs it, and fails offline

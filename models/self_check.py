@@ -17,6 +17,7 @@ from .vlm import Vlm
 
 QUESTION = "What color is node A?"
 REPLIES = ("The color of node A is red", "Node A is a gray square")
+IMAGE_INPUTS = ("pixel_values", "pixel_attention_mask", "image_grid_thw")
 STEPS = 3  # tokens of each reply
 # The relative error allowed against stock transformers. bfloat16 rounds differently in other kernels.
 TOLERANCE = {torch.float32: 1e-3, torch.bfloat16: 5e-2}
@@ -34,16 +35,29 @@ class SelfCheckError(UsageError):
 
 @torch.no_grad()
 def self_check(model: Vlm) -> None:
-    blobs = np.random.default_rng(0).integers(0, 256, (6, 6, 3), dtype=np.uint8)
-    image = Image.fromarray(blobs).resize(model.image_size, Image.Resampling.NEAREST)
-    images = [image, image.rotate(180).convert("L").convert("RGB")]  # unlike in places and in colours
-    prompt = model.prompt(QUESTION)
+    images, prompt = _images(model), model.prompt(QUESTION)
     check_question(model, prompt)
     with _in_one_batch(model, len(images)):
         patches = [stream[:1] for stream in _check_logits(model, prompt, images)]
-        _check_grid(model, prompt, image, patches)
+        _check_grid(model, prompt, images[0], patches)
         _check_patching(model, prompt, patches)
         _check_kernels(model, prompt, images)
+
+
+@torch.no_grad()
+def vision_self_check(model: Vlm) -> None:
+    """For a model that was loaded without its language model's weights."""
+    images, prompt = _images(model), model.prompt(QUESTION)
+    with _in_one_batch(model, len(images)):
+        patches = [stream[:1] for stream in _check_features(model, prompt, images)]
+        _check_grid(model, prompt, images[0], patches)
+        _check_kernels(model, prompt, images)
+
+
+def _images(model: Vlm) -> list[Image.Image]:
+    blobs = np.random.default_rng(0).integers(0, 256, (6, 6, 3), dtype=np.uint8)
+    image = Image.fromarray(blobs).resize(model.image_size, Image.Resampling.NEAREST)
+    return [image, image.rotate(180).convert("L").convert("RGB")]  # unlike in places and in colours
 
 
 @contextmanager
@@ -116,6 +130,27 @@ def _stock_logits(model: Vlm, image: Image.Image, reply: tuple[int, ...]) -> Flo
     inputs = inputs.to(device=network.device, dtype=network.dtype)
     logits: Tensor = network(**inputs, logits_to_keep=len(reply) + 1, use_cache=False).logits
     return logits[0].float().cpu()
+
+
+def _check_features(model: Vlm, prompt: Prompt, images: list[Image.Image]) -> list[Tensor]:
+    """Runs the images as one batch, and gives their projector inputs."""
+    network, extraction = model.adapter.network, model.extract(images, stock_kernels=True)
+    for _ in extraction.layers(prompt, ["vision"], keep_projector_inputs=True):
+        pass
+    streams = model.project(extraction.streams)
+    for row, image in enumerate(images):
+        inputs = stock_inputs(model.processor, image, QUESTION).to(device=network.device, dtype=network.dtype)
+        # Copies of one image: no other can leak into it, and yet the batch has the same size, so it rounds alike.
+        pixels = {name: torch.cat([inputs[name]] * len(images)) for name in IMAGE_INPUTS if name in inputs}
+        stock = network.get_image_features(**pixels)
+        stock_streams = [stock.pooler_output, *(stock.get("deepstack_features") or ())]
+        for stream, (tokens, expected) in enumerate(zip(streams, stock_streams, strict=True)):
+            expected = torch.cat(list(expected)).view_as(tokens)[row].float()
+            error = float((tokens[row].float() - expected).norm() / (expected - expected.mean(0)).norm())
+            if not error <= TOLERANCE[network.dtype]:
+                detail = f"for image {row + 1} of a batch, stream {stream} differs from stock's by {error:.1%}"
+                raise SelfCheckError("stock features", detail)
+    return extraction.streams
 
 
 def _check_grid(model: Vlm, prompt: Prompt, image: Image.Image, patches: list[Tensor]) -> None:

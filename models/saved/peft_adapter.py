@@ -92,10 +92,14 @@ def _mismatch(folder: Path, detail: str) -> CheckpointError:
 
 
 @torch.no_grad()
-def apply_adapter(folder: Path, network: Any) -> Any:
-    """The adapter stays unmerged: merging in bfloat16 would round small updates away."""
+def apply_adapter(folder: Path, network: Any, *, unread: tuple[str, ...] = ()) -> Any:
+    """The adapter stays unmerged: merging in bfloat16 would round small updates away.
+
+    The `unread` modules are on the meta device and never run. Their tensors are checked, but not kept.
+    """
     changes, base = read_changes(folder, network), dict(base_tensors(network))
-    if any(tensor.is_meta for tensor in base.values()):  # a copy into an offloaded tensor does nothing
+    # A copy into an offloaded tensor does nothing.
+    if any(tensor.is_meta and not name.startswith(unread) for name, tensor in base.items()):
         raise CheckpointError(
             f"the base model of {folder} does not fit on the GPUs, and an adapter cannot be applied to the offloaded "
             "part: use more GPUs, or save the trained model after merge_and_unload()"

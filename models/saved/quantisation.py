@@ -21,6 +21,10 @@ def _settings(config: Any) -> dict[str, Any]:
     return dict(found or {})
 
 
+def is_quantised(config: Any) -> bool:
+    return bool(_settings(config))
+
+
 def _method(settings: dict[str, Any]) -> str:
     is_bitsandbytes = settings.get("load_in_4bit") or settings.get("load_in_8bit")  # early ones name no method
     return "bitsandbytes" if is_bitsandbytes else str(settings.get("quant_method"))

@@ -10,7 +10,7 @@ from rich.text import Text
 from ...errors import UsageError, one_line
 from ...models.machine import choose_device
 from ..console import progress_bar, say
-from ..measuring.demand import Demand, by_weights, check_images, check_room, estimate
+from ..measuring.demand import Demand, by_weights, check_images, check_room, estimate, least_spec, whole_spec
 from ..measuring.measurement import in_order
 from ..measuring.series import Series
 from ..plan import Plan
@@ -70,7 +70,7 @@ def examine(request: Request, plan: Plan) -> tuple[Demand | None, str | None]:
             on_gpu = device != "cpu"
         check_images(job, limit)
         for weights, wanted in by_weights(job, plan.measurements).items():
-            spec = job.model_spec(device, weights.dtype)
+            spec = least_spec(whole_spec(job, weights, device), wanted)
             demands.append(estimate(job, wanted, spec, on_gpu=on_gpu, limit=limit))
             check_room(demands[-1], spec, job.store.root)
     except UsageError as error:

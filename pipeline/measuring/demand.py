@@ -12,8 +12,9 @@ from ...errors import UsageError
 from ...probing.recipes import LocatedRecipe
 from ..job import Job
 from ..session.limits import GB, memory_limit
+from ..store.keys import code_digest
 from .measurement import Measurement, Weights, in_order
-from .series import Series
+from .series import Series, States
 
 if TYPE_CHECKING:
     from ...models.loading import ModelSpec
@@ -66,6 +67,25 @@ def by_weights(job: Job, wanted: Sequence[Measurement]) -> dict[Weights, list[Me
     return found
 
 
+def whole_spec(job: Job, weights: Weights, device: str) -> ModelSpec:
+    return replace(job.model_spec(device, weights.dtype), random_seed=job.config.seed if weights.random else None)
+
+
+def least_spec(whole: ModelSpec, wanted: Sequence[Measurement]) -> ModelSpec:
+    """As much of the model as these measurements run."""
+    from ...models.loading import for_vision
+
+    return for_vision(whole) if all(map(_reads_only_vision, wanted)) else whole
+
+
+def _reads_only_vision(measurement: Measurement) -> bool:
+    """A user's own kind of series, or own `stream`, is handed the model and may run any part of it."""
+    if type(measurement) is not Series or measurement.component != "vision":
+        return False
+    states = type(measurement.states)
+    return states.stream is States.stream or code_digest(states) is None
+
+
 def check_images(job: Job, limit: float | None = None) -> None:
     """Refuse more images than there is memory to describe, before any is drawn."""
     source, limit = job.source, limit or memory_limit(job.config.memory_gb)
@@ -79,6 +99,7 @@ def check_images(job: Job, limit: float | None = None) -> None:
 def estimate(job: Job, wanted: Sequence[Measurement], spec: ModelSpec, *, on_gpu: bool, limit: float) -> Demand:
     from ...models.loading import outline
     from ...models.saved.quantisation import weight_bytes
+    from ...models.vision_only import vision_weight_bytes
     from ...probing.located import PENALTIES, ROWS, ROWS_PER_IMAGE, SHUFFLES
 
     shapes = outline(spec)
@@ -115,7 +136,10 @@ def estimate(job: Job, wanted: Sequence[Measurement], spec: ModelSpec, *, on_gpu
     # One layer's logits on a test set, or its scores. Both are float32 and copied a few times.
     scoring = test * max(map(positions.__getitem__, components), default=0) * 8 * max(len(job.aspect.labels) + 1, 8)
     bookkeeping = IMAGE_BYTES * (train + test * len(job.source.subsets)) + cells * test + scoring
-    weights = weight_bytes(network, on_gpu=on_gpu, random_weights=any(own.weights.random for own in wanted))
+    if spec.vision_only:
+        weights = vision_weight_bytes(shapes)
+    else:
+        weights = weight_bytes(network, on_gpu=on_gpu, random_weights=any(own.weights.random for own in wanted))
     return Demand(
         weights=weights,
         fixed=LIBRARY_BYTES + bookkeeping + probes + (0 if on_gpu else weights + solver * bool(components)),

@@ -1,20 +1,22 @@
 """Filling the store with a job's measurements. A model is loaded only if something is missing."""
 
 from collections.abc import Sequence
-from dataclasses import replace
+from contextlib import suppress
 from itertools import groupby
 from typing import Any
 
 import numpy as np
 
+from ...errors import UsageError
 from ...models.answers.wordings import Wordings
+from ...models.loading import ModelSpec
 from ...models.machine import choose_device
 from ...models.self_check import check_question
 from ..job import Job
 from ..session.limits import memory_limit
-from ..session.session import Session
+from ..session.session import Session, is_loaded
 from ..session.workspace import Workspace
-from .demand import BATCH_BYTES, by_weights, check_room, estimate
+from .demand import BATCH_BYTES, by_weights, check_room, estimate, least_spec, whole_spec
 from .measurement import Measurement, Weights
 from .series import Series
 from .testset import TestSet
@@ -35,11 +37,18 @@ def _missing(job: Job, wanted: Sequence[Measurement], subset: int) -> list[Measu
 
 def _session(job: Job, weights: Weights, wanted: Sequence[Measurement]) -> Session:
     """Refuses a job that cannot fit, then loads the model."""
+    whole = whole_spec(job, weights, choose_device(job.config.device))
+    spec = least_spec(whole, wanted)
+    if spec != whole and is_loaded(whole):  # it serves too, and a sweep's next job may need it again
+        with suppress(UsageError):  # unless it leaves this job no room
+            return _session_of(whole, job, wanted)
+    return _session_of(spec, job, wanted)
+
+
+def _session_of(spec: ModelSpec, job: Job, wanted: Sequence[Measurement]) -> Session:
     config = job.config
-    spec = job.model_spec(choose_device(config.device), weights.dtype)
     demand = estimate(job, wanted, spec, on_gpu=spec.device != "cpu", limit=memory_limit(config.memory_gb))
     check_room(demand, spec, job.store.root)
-    spec = replace(spec, random_seed=config.seed) if weights.random else spec
     workspace = Workspace(demand.budget, job.store.scratch, spec.device)
     return Session(spec, workspace, batch_size=config.batch_size, batch_bytes=BATCH_BYTES + demand.spare)
 

@@ -17,7 +17,7 @@ from ...models.loading import ModelSpec
 from ...models.memory.batching import NO_ROOM
 from ...models.memory.footprints import language_load, vision_load
 from ...models.prompts import Prompt
-from ...models.self_check import self_check
+from ...models.self_check import self_check, vision_self_check
 from ...models.vlm import Vlm
 from ..console import progress_bar, say
 from .workspace import Workspace
@@ -70,16 +70,23 @@ class Session:
         return {"device": self.device, "batch_sizes": sizes}
 
 
+def is_loaded(spec: ModelSpec) -> bool:
+    return spec in _loaded
+
+
 def _checked_model(spec: ModelSpec) -> Vlm:
     if spec not in _loaded:
         _loaded.clear()
         gc.collect()
         torch.cuda.empty_cache()  # or `device_map` would count the last model's memory as taken
         weights = "" if spec.random_seed is None else ", random weights"
-        say(f"Loading {spec.checkpoint.name} ({spec.dtype} on {spec.device}{weights})")
+        part = ", vision encoder only" if spec.vision_only else ""
+        say(f"Loading {spec.checkpoint.name} ({spec.dtype} on {spec.device}{weights}{part})")
         model = loading.load(spec)
         try:
-            if spec.random_seed is None:
+            if spec.vision_only:
+                vision_self_check(model)
+            elif spec.random_seed is None:
                 self_check(model)
         except torch.OutOfMemoryError:
             raise UsageError(NO_ROOM) from None
