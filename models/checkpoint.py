@@ -68,7 +68,7 @@ def find_checkpoint(
 def _locate(name: str, revision: str | None) -> tuple[Path, bool]:
     """The folder, and whether it is in the hub's cache."""
     folder = Path(name).expanduser()
-    return (folder, False) if folder.is_dir() else (hub.snapshot_folder(name, revision), True)
+    return (folder.absolute(), False) if folder.is_dir() else (hub.snapshot_folder(name, revision), True)
 
 
 def _whole_model(name: str, folder: Path, on_hub: bool, family: str | None) -> Checkpoint:

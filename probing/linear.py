@@ -1,4 +1,4 @@
-"""The default probe: a converged L2 logistic regression."""
+"""A converged L2 logistic regression."""
 
 from functools import partial
 from math import inf

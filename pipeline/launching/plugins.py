@@ -1,6 +1,7 @@
 """Sweeps that one of Hydra's other plugins runs: a launcher such as joblib's, or a sweeper such as Optuna's."""
 
 import json
+from contextlib import chdir
 from dataclasses import asdict, dataclass, replace
 from math import inf
 from pathlib import Path
@@ -41,13 +42,15 @@ class Task:
     def __call__(self, settings: DictConfig) -> float | list[float] | None:
         hydra, title, values = HydraConfig.get(), "a job", []
         try:
-            with one_line_errors():
-                composed = OmegaConf.create({**_unresolved(settings), "hydra": hydra})
-                OmegaConf.copy_cache(settings, composed)
-                request = make_request(Composer(self.config_dir), composed, self.swept, self.group)
-            say(title := request.title, "bold")
-            config = replace(request.config, memory_gb=request.config.memory_gb or self.memory_gb)
-            outcome = attempt(prepare(config).joined())
+            with chdir(hydra.runtime.cwd):  # relative paths start where the command was typed, despite hydra.job.chdir
+                with one_line_errors():
+                    composed = OmegaConf.create({**_unresolved(settings), "hydra": hydra})
+                    OmegaConf.copy_cache(settings, composed)
+                    request = make_request(Composer(self.config_dir), composed, self.swept, self.group)
+                say(title := request.title, "bold")
+                config = replace(request.config, memory_gb=request.config.memory_gb or self.memory_gb)
+                plan = prepare(config).joined()
+            outcome = attempt(plan)
             if self.needs_objective and not outcome.error:
                 values = objective_values(read_results(outcome.records), objectives(config.objective))
         except UsageError as error:

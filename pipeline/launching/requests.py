@@ -58,6 +58,9 @@ def make_request(composer: Composer, composed: DictConfig, swept: Collection[str
         composed.model.name = _name_of(composed.model.checkpoint)  # not that of a preset that it merely replaced
     config = _with_own_images(composer.typed(composed), given)
     composer.check(config)
+    idle = set(config.baselines) - {kind.name for kind in asked_stages(config)}
+    if idle and "baselines" in given and "stages" not in swept:
+        warn(f"these baselines do not go with any of the stages, so they are not run: {', '.join(sorted(idle))}")
     cluster = CLUSTERS.get(plugin_name(composed.hydra.launcher))
     launcher: Any = OmegaConf.to_container(composed.hydra.launcher, resolve=True)
     del launcher["_target_"]

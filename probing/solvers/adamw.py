@@ -1,6 +1,7 @@
 """The paper's probe recipe (its Table 5): AdamW on raw states, tuned by Optuna."""
 
 from collections.abc import Iterator, Sequence
+from typing import cast
 
 import optuna
 import torch
@@ -30,7 +31,7 @@ def fit_adamw(examples: Examples, batch_sizes: Sequence[int], *, epochs: int, tr
     best_accuracy = [-1.0] * probes
     for number in range(trials):
         asked = [study.ask() for study in studies]
-        sizes = [trial.suggest_categorical("batch_size", batch_sizes) for trial in asked]
+        sizes = [cast(int, trial.suggest_categorical("batch_size", batch_sizes)) for trial in asked]
         rates = torch.tensor([trial.suggest_float("learning_rate", *LEARNING_RATES, log=True) for trial in asked])
         for size in set(sizes):
             group = [probe for probe in range(probes) if sizes[probe] == size]

@@ -1,6 +1,7 @@
 """Hydra's callbacks, its joblib launcher and its Optuna sweeper, through the command line."""
 
 import json
+import shutil
 
 import pytest
 from job_helpers import assert_same_tables, launch
@@ -68,6 +69,17 @@ def test_joblib_gives_the_same_results_and_outlasts_a_failure(small_job, referen
     assert done.returncode == 1 and "1 of 2 jobs failed" in done.stderr and "edge_style" in done.stdout, done.stderr
     assert_same_tables(dp.load_results(tmp_path), reference)
     assert (tmp_path / "results/report.html").exists() and len(diary[1]()) == 6
+
+
+@pytest.mark.parametrize(
+    "plugin", [[], ["hydra/sweeper=optuna", "hydra.sweeper.n_trials=1", "objective=vqa/clean/choice_mass"]]
+)
+def test_relative_paths_start_where_the_command_was_typed(small_job, tiny, tmp_path, monkeypatch, plugin):
+    monkeypatch.chdir(tmp_path)
+    shutil.copytree(tiny("qwen3"), tmp_path / "tuned")
+    settings = small_job("results", "stages=[vqa]", "model.checkpoint=tuned", "seed=0,1", "hydra.job.chdir=true")
+    assert not dp.run([*settings, *plugin]).vqa.empty
+    assert set(tmp_path.rglob("jobs")) == {tmp_path / "results/jobs"}
 
 
 def test_optuna_finds_the_setting_whose_score_is_best(small_job, tmp_path):
