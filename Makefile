@@ -11,7 +11,7 @@ demo: $(READY)
 	$(BIN)/python launch.py +experiment=demo
 
 test: $(READY)
-	OMP_NUM_THREADS=1 $(BIN)/pytest -n 2 --dist loadfile
+	OMP_NUM_THREADS=1 $(BIN)/pytest -n 2 --dist loadfile --no-loadscope-reorder
 
 # Installs Debian's SLURM and runs a one-node cluster, so it needs root.
 test-slurm: $(READY)

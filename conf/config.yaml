@@ -53,6 +53,7 @@ wandb:
 hydra:
   job:
     name: diagram-probe
+    chdir: false
   run:
     dir: ${results_dir}/logs/${now:%Y-%m-%d_%H-%M-%S}
   sweep:

@@ -48,3 +48,13 @@ def matched_control(targets: Masks, ink: Ink, rng: np.random.Generator) -> Masks
             nearest = free[np.argsort(np.abs(level[free] - wanted), kind="stable")]
             picked[nearest[: np.sum(level[target] == wanted)]] = True
     return chosen
+
+
+def why_too_many(targets: Masks, control: str | None) -> str | None:
+    """Why these targets cannot be patched, or cannot be given this control."""
+    ratio = targets.mean(-1).max()
+    if ratio == 1:
+        return "every position is a target, so none is left to take the mean of"
+    if control in ("control", "decoy") and ratio > 0.5:
+        return "over half of the positions are targets, so too few others are left"
+    return None

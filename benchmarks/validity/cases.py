@@ -95,6 +95,13 @@ def _degrees(name: str) -> Plant:
     return lambda facts, rng: [np.eye(5)[facts.shortcut(name).astype(int)].reshape(len(facts), -1)]
 
 
+def _shortcuts(*names: str) -> Plant:
+    return lambda facts, rng: [2000 * (facts.shortcut("ink") - 0.2), *(3 * facts.shortcut(name) for name in names)]
+
+
+_GRAPH = ("total_degrees", "sorted_degrees", "graph_shape", "edge_count")
+
+
 def _count(facts: Facts) -> np.ndarray:
     return np.asarray(0.35 * facts.label)
 
@@ -107,6 +114,7 @@ CASES = [
     Case("node_color", "Colours on their nodes, and letters everywhere", _unnamed_nodes, False, "vision"),
     Case("node_color", "Colours and letters on their nodes, shuffled labels", _named_nodes, False, "vision", True),
     Case("node_color", "The colours on show", lambda f, _: [f.colors.sum(1)]),
+    Case("node_color", "The colours and shapes on show, and ink", _shortcuts("node_colors", "node_shapes")),
     Case("node_color", "The colour of the top left node", _top_left_color),
     Case(
         "in_degree", "A's degree, right half of the time", lambda f, rng: [_blurred(f.arrows.sum(1)[:, 0], rng)], True
@@ -119,6 +127,7 @@ CASES = [
         "vision",
     ),
     Case("in_degree", "All degrees, sorted", _degrees("sorted_degrees")),
+    Case("in_degree", "The same, with A's number of edges, the graph's shape and ink", _shortcuts(*_GRAPH)),
     Case(
         "in_degree",
         "Each node's degree, without its letter",
@@ -137,13 +146,16 @@ CASES = [
     Case("edge_style", "Noise", _nothing),
     Case("edge_direction", "The label at 80% Bayes accuracy", _bayes_80, True, buried=True),
     Case("edge_direction", "Every node's degrees", _degrees("degrees")),
+    Case("edge_direction", "The same, with the graph's shape and ink", _shortcuts("degrees", *_GRAPH)),
     Case("edge_direction", "Each edge's heading, and each node's letter and degrees", _arrowheads, False, "vision"),
     Case("edge_existence", "The label on A's patches", _label_on_a, True, "vision"),
     Case("edge_existence", "Every node's number of edges", _degrees("total_degrees")),
+    Case("edge_existence", "Every node's degrees, the graph's shape and ink", _shortcuts("degrees", *_GRAPH)),
     Case("edge_existence", "Edges, and letters on their nodes", _edges(), False, "vision"),
     Case("edge_count", "The count, faint, on every patch", lambda f, _: [f.everywhere(_count(f))], True, "vision"),
     Case("edge_count", "The count as one number", lambda f, _: [f.label @ np.arange(5)[:, None]], True),
-    Case("edge_count", "The amount of ink", lambda f, _: [2000 * (f.shortcut("ink") - 0.2)]),
+    Case("edge_count", "The amount of ink", _shortcuts()),
+    Case("edge_count", "Ink, and the nodes' colours and shapes", _shortcuts("node_colors", "node_shapes")),
     Case(
         "edge_count",
         "The count on every patch, shuffled labels",

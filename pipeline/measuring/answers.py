@@ -109,6 +109,7 @@ class PatchedAnswers(Answers):
     def measure(self, test: TestSet) -> Artefact:
         import torch
 
+        from ...interventions.controls import why_too_many
         from ...interventions.mean_patching import mean_patch
 
         job, grid, layers = test.job, test.model.grid("vision"), test.model.adapter.stream_layers()
@@ -116,7 +117,7 @@ class PatchedAnswers(Answers):
         codes = self.chooser.stored(job, test.subset).arrays["codes"] if self.chooser else None
         targets = self.targets(patches, [] if codes is None else [codes[layer] for layer in layers], job)
         ratio = targets.mean((0, 2))
-        if reason := self._why_too_many(targets):
+        if reason := why_too_many(targets, self.control):
             return Artefact.not_applicable(reason, patched_ratio=ratio)
         if not targets.any():
             return Answers().stored(job, test.subset)
@@ -139,14 +140,6 @@ class PatchedAnswers(Answers):
         if self.control == "paper_control":
             return patches.paper_control(targets)
         return patches.matched_control(targets) if self.control else targets
-
-    def _why_too_many(self, targets: Masks) -> str | None:
-        ratio = targets.mean(-1).max()
-        if ratio == 1:
-            return "every position is a target, so none is left to take the mean of"
-        if self.control in ("control", "decoy") and ratio > 0.5:
-            return "over half of the positions are targets, so too few others are left"
-        return None
 
 
 def turns_of(test: TestSet) -> np.ndarray:

@@ -13,7 +13,7 @@ from ...probing.annotations import classes_of
 from ...probing.stats.contrasts import Votes, beyond_strata
 from ...probing.stats.intervals import Estimate, Shares, accuracy
 from ...probing.stats.max_accuracy import second_half
-from ...probing.stats.verdict import Sizes, perfect_reader
+from ...probing.stats.verdict import Sizes, perfect_reader, with_joint_strata
 from ..job import Job
 from ..store.artefacts import Artefact
 
@@ -94,10 +94,10 @@ class Scoring:
 
     @cached_property
     def strata(self) -> list[np.ndarray]:
-        """For each shortcut that the audit found, every unit's stratum."""
+        """For each shortcut that the audit found, and for several together, every unit's stratum."""
         starts = np.cumsum([0, *map(len, self.tests)])
         rows = np.concatenate([start + firsts for start, firsts in zip(starts, self._firsts, strict=False)])
-        return [strata[rows] for strata in self.audit.arrays.values()]
+        return with_joint_strata(self.all_classes, [strata[rows] for strata in self.audit.arrays.values()])
 
     def chance_z(self, votes: Votes) -> float:
         return beyond_strata(votes, self.all_classes, self.all_subsets).z

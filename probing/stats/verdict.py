@@ -10,6 +10,7 @@ from .contrasts import Classes, Contrast, beyond_strata, class_weights
 from .intervals import TRAINING_VARIANCE, UPPER_TAIL, effective_size, equivalent_count
 
 ALPHA = 0.05
+AMPLE_Z = 20  # for a perfect probe, so that one with a quarter of its skill still passes
 POWER = 0.9
 MIN_PER_CLASS = 10
 MIN_TEST_IMAGES = 50
@@ -97,6 +98,19 @@ def judge(evidence: Evidence) -> dict[str, np.ndarray]:
 
 def perfect_reader(classes: Classes, strata: Classes) -> Contrast:
     return beyond_strata(np.eye(classes.max() + 1)[classes], classes, strata)
+
+
+def with_joint_strata(classes: Classes, strata: list[Classes]) -> list[Classes]:
+    """Add a division that holds several shortcuts fixed at once, since a probe can combine them.
+
+    They join it strongest first. One is left out if too few images would then be alike for the test to have power.
+    """
+    joint, joined = np.zeros_like(classes), 0
+    for division in sorted(strata, key=lambda own: perfect_reader(classes, own).z):
+        finer = np.unique(np.stack([joint, division], 1), axis=0, return_inverse=True)[1]
+        if perfect_reader(classes, finer).z >= AMPLE_Z:
+            joint, joined = finer, joined + 1
+    return [*strata, joint] if joined > 1 else strata
 
 
 def detectable(classes: Classes, strata: list[Classes], *, layouts: int, training: float, layers: int) -> float:

@@ -54,4 +54,4 @@ def test_ink_is_in_raster_order():
 def test_conditions_that_cannot_be_run(count, refused):
     targets = np.stack([np.zeros((2, 10), bool), np.tile(np.arange(10) < count, (2, 1))])
     conditions = ["patched", "control", "paper_control"]
-    assert [name for name in conditions if controls.why_not_applicable(name, targets)] == refused
+    assert [name for name in conditions if controls.why_too_many(targets, name)] == refused

@@ -8,7 +8,7 @@ import pytest
 from job_helpers import assert_same_tables, launch
 
 import diagram_probe as dp
-from diagram_probe.models import loading
+from diagram_probe.models import loading, machine
 from diagram_probe.pipeline import cli
 from diagram_probe.pipeline.config.schema import CONFIG_FOLDER
 from diagram_probe.pipeline.launching import remote
@@ -88,7 +88,7 @@ def test_every_config_composes(choice):
 )
 def test_bad_input_gives_one_line_before_any_long_work(command, small_job, tmp_path, no_weights, setting, named):
     status, _, lines = command(*small_job(tmp_path / "results", setting))
-    errors = [line for line in lines if not line.startswith("[1/1]")]
+    errors = [line for line in lines if not line.startswith(("[1/1]", "warning: not enough data"))]
     assert status != 0
     assert len(errors) == 1 and errors[0].startswith("error: ") and named in errors[0]
 
@@ -128,6 +128,7 @@ def test_a_model_too_large_for_the_gpu_is_refused(command, small_job, tmp_path, 
     import torch
 
     monkeypatch.setattr(torch.cuda, "device_count", lambda: 1)
+    monkeypatch.setattr(machine, "_cuda_works", lambda: True)
     monkeypatch.setattr(torch.cuda, "mem_get_info", lambda device: (10**9, 10**9))
     status, _, lines = command(*small_job(tmp_path, "device=cuda"))
     assert status == 1 and "model.device_map=auto" in lines[-1]

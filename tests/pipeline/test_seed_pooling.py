@@ -46,7 +46,10 @@ def test_a_pooled_interval_is_close_to_that_of_all_the_images():
         ids | wilson(hits.mean(), 200).columns("accuracy", headline=True)
         for ids, hits in zip(names, right, strict=True)
     ]
-    results = Results.of(jobs=pd.DataFrame(names), vqa=pd.DataFrame(rows).assign(condition="clean", method=2))
+    results = Results.of(
+        jobs=pd.DataFrame(names).assign(method=2, variant="x"),
+        vqa=pd.DataFrame(rows).assign(condition="clean", method=2),
+    )
     [pooled] = results.pooled("vqa").itertuples()
     expected = wilson(right.mean(), 800)
     assert (pooled.accuracy, pooled.ci_low, pooled.ci_high) == pytest.approx(list(vars(expected).values()), abs=0.002)
@@ -54,4 +57,5 @@ def test_a_pooled_interval_is_close_to_that_of_all_the_images():
 
 def test_equal_settings_with_other_code_are_not_pooled():
     jobs = pd.DataFrame({"job": ["a", "b", "c"], "model": "m", "seed": [0, 1, 1], "variant": ["x", "y", "x"]})
+    jobs = jobs.assign(aspect="a", layout="l", method=2)
     assert Results.of(jobs=jobs).groups.to_dict() == {"a": "a", "b": "b", "c": "a"}

@@ -6,7 +6,7 @@ import pytest
 from diagram_probe.probing.stats.contrasts import beyond_strata
 from diagram_probe.probing.stats.intervals import accuracy
 from diagram_probe.probing.stats.use import combined_p, judge_use, p_value
-from diagram_probe.probing.stats.verdict import Evidence, Sizes, detectable, judge, refit_p
+from diagram_probe.probing.stats.verdict import Evidence, Sizes, detectable, judge, refit_p, with_joint_strata
 
 ENOUGH = Sizes(fewest_train=100, fewest_test=500, test_images=1000)
 
@@ -87,3 +87,14 @@ def test_the_causal_verdict_names_the_first_step_that_fails(p_values, verdict):
 def test_seeds_combine_as_their_z_scores_do():
     assert combined_p(np.array([p_value(1)] * 4)) == pytest.approx(p_value(2))
     assert np.isnan(combined_p(np.array([0.01, np.nan])))
+
+
+def test_two_shortcuts_are_held_fixed_together_unless_they_spell_out_the_label():
+    first, second, noise = np.random.default_rng(0).integers(2, size=(3, 4000))
+    classes = (first + second + noise >= 2).astype(int)
+    combining = np.eye(2)[first & second]
+    alone, _, together = (
+        beyond_strata(combining, classes, own).z for own in with_joint_strata(classes, [first, second])
+    )
+    assert alone > 10 and abs(together) < 1e-6
+    assert len(with_joint_strata(first & second, [first, second])) == 2

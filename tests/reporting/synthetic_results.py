@@ -3,7 +3,6 @@
 import io
 import json
 import re
-from dataclasses import replace
 from functools import cache
 
 import numpy as np
@@ -284,8 +283,7 @@ def audit_only(aspect="in_degree"):
 def hostile(text, **options):
     """A job with this text wherever a user or a model can put some."""
     job = with_note(make_job(text, model=text, config={"prompt": text}, **options), "control", text, applicable=False)
-    return replace(
-        job,
+    return job.replace(
         positions=job.positions.replace({"token": {" A": text}}),
         answers=job.answers.assign(text=text, label=text, parsed=text, calibrated=text),
         examples=job.examples.assign(label=text, diagram=job.examples["diagram"].str.replace('"A"', json.dumps(text))),

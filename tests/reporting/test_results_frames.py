@@ -37,9 +37,11 @@ def test_differing_settings_are_listed_and_incidental_ones_are_not():
     first = bare(config={"data.per_class": 4, "device": "cpu", "versions.torch": "1", "model.device_map.a": 0})
     second = bare(config={"revision": "new", "device": "cuda", "versions.torch": "2", "steps": [1, 2], "n": 3})
     assert [set(found) for found in settings(first, second)] == [
-        {"data.per_class=4", "revision=smolvlm1", "steps=null", "n=null"},
-        {"data.per_class=100", "revision=new", "steps=[1, 2]", "n=3"},
+        {"data.per_class=4", "revision=smolvlm1"},
+        {"data.per_class=100", "revision=new"},
     ]
+    # A stage's own settings are listed only where nothing else tells the jobs apart.
+    assert settings(bare(), bare(config={"steps": [1, 2]})) == [("steps=null",), ("steps=[1, 2]",)]
 
 
 def test_jobs_that_look_alike_are_told_apart_by_id():
