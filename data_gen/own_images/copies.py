@@ -7,7 +7,7 @@ import numpy as np
 from networkx.utils import UnionFind
 
 from .files import PictureFile
-from .likeness import are_copies, have_one_shape, max_thumbnail_gap
+from .likeness import are_copies, have_one_shape, is_made_from, max_thumbnail_gap
 from .neighbours import close_pairs
 
 _FALSE_LEADS = 3  # that are followed for each image. Each costs two decodings, and the likeliest come first
@@ -23,12 +23,21 @@ def find_pictures(files: Iterable[PictureFile]) -> dict[str, str]:
         pair = one.digest, other.digest
         if pictures[one.digest] == pictures[other.digest] or min(false_leads[each] for each in pair) >= _FALSE_LEADS:
             continue
-        if are_copies(one.read(), other.read()):
+        if _show_one_picture(one, other):
             pictures.union(*pair)
         else:
             false_leads.update(pair)
     names: dict[str, str] = {}
     return {digest: names.setdefault(pictures[digest], digest) for digest in sorted(by_digest)}
+
+
+def _show_one_picture(one: PictureFile, other: PictureFile) -> bool:
+    first, second = one.read(), other.read()
+    return (
+        are_copies(first, second)
+        or is_made_from(first, second, one.jpeg_options())
+        or is_made_from(second, first, other.jpeg_options())
+    )
 
 
 def _lookalikes(files: list[PictureFile]) -> Iterable[tuple[PictureFile, PictureFile]]:

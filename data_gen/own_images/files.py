@@ -10,8 +10,10 @@ from contextlib import contextmanager, nullcontext
 from dataclasses import dataclass, field
 from pathlib import Path
 from threading import Lock
+from typing import Any
 
 from PIL import Image, ImageOps, UnidentifiedImageError
+from PIL.JpegImagePlugin import JpegImageFile, get_sampling
 
 from ...errors import UsageError
 from ..bit_depth import decode
@@ -69,6 +71,13 @@ class PictureFile:
         except BadPicture as error:
             raise UsageError(f"{changed}: it {error}") from error
         raise UsageError(f"{changed}: run the command again")
+
+    def jpeg_options(self) -> dict[str, Any] | None:
+        """What saves another image as this one was saved, if it is a colour JPEG."""
+        with _explained(self.location), Image.open(self.location) as image:
+            if isinstance(image, JpegImageFile) and image.mode == "RGB":
+                return {"qtables": image.quantization, "subsampling": get_sampling(image)}
+        return None
 
 
 def check_files(locations: Iterable[Path]) -> dict[Path, PictureFile | BadPicture]:

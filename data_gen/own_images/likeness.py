@@ -1,5 +1,8 @@
 """Whether two images show the same picture: one was re-encoded or resized, and nothing was drawn differently."""
 
+from io import BytesIO
+from typing import Any
+
 import numpy as np
 from PIL import Image, ImageChops, ImageFilter
 
@@ -30,7 +33,7 @@ def thumbnail(image: Image.Image) -> bytes:
 
 def max_thumbnail_gap(size: Size) -> float:
     """The most by which a byte of the thumbnail of a copy of this size differs from its original's."""
-    return 5 + 2400 / min(size)  # the fewer the pixels, the less noise averages out
+    return 8 + 3600 / min(size)  # the fewer the pixels, the less noise averages out
 
 
 def have_one_shape(first: Size, second: Size) -> bool:
@@ -55,6 +58,18 @@ def are_copies(first: Image.Image, second: Image.Image) -> bool:
         if (2 * np.abs(extremes - 128).max(axis=1) > strictness * np.array(limits)).any():
             return False
     return True
+
+
+def is_made_from(copy: Image.Image, original: Image.Image, jpeg_options: dict[str, Any] | None) -> bool:
+    """Whether a rough copy is exactly what its original turns into, since it can differ by more than an edit does.
+
+    That is by nearest-neighbour scaling, and then by saving with the copy's options if it is a JPEG file.
+    """
+    remade = original.resize(copy.size, Image.Resampling.NEAREST)
+    if jpeg_options:
+        remade.save(file := BytesIO(), "JPEG", **jpeg_options)
+        remade = Image.open(file)
+    return remade.tobytes() == copy.tobytes()
 
 
 def contrast(image: Image.Image) -> float:

@@ -51,8 +51,8 @@ def chapter(results: Frames) -> Chapter:
     return Chapter(
         name="audit",
         title="Dataset audit",
-        lead="How well can each label be guessed from features that do not define it? A probe has to beat this "
-        "floor. No model is involved, so jobs with the same audit are shown once.",
+        lead="How well can each label be guessed from features that do not define it? A probe has to tell apart "
+        "images that such a shortcut cannot. No model is involved, so jobs with the same audit are shown once.",
         exhibits=exhibits,
     )
 

@@ -61,6 +61,16 @@ def test_copies_stay_on_one_side_and_count_once(tmp_path):
     assert check_splits(train[:-1], [train[-1:]], images.labels).duplicates_across_splits == 1
 
 
+def test_rough_copies_are_found_too(tmp_path):
+    data = diagrams(10)
+    rows = rows_of(tmp_path, [sample.image for sample in data], [sample.label for sample in data])
+    for at, sample in enumerate(data):
+        sample.image.save(tmp_path / f"{at}.jpg", quality=15)
+        sample.image.resize((179, 179), Image.Resampling.NEAREST).save(tmp_path / f"{at}-small.png")
+        rows += [{"image": name, "label": sample.label} for name in (f"{at}.jpg", f"{at}-small.png")]
+    assert pictures(read(write(tmp_path, rows))) == [*range(10), *np.repeat(range(10), 2)]
+
+
 @pytest.mark.parametrize("name", ["edge_direction", "edge_style", "edge_color", "node_shape"])
 def test_one_edit_makes_another_picture(name):
     rng = np.random.default_rng(0)

@@ -121,8 +121,8 @@ def expected(condition, query="seed >= 0"):
 def test_a_score_leads_to_the_answers_behind_it(page):
     page.click("[data-name^=intervention-smolvlm]:visible a[data-condition=decoy]")
     assert [row[:5] for row in listed(page)] == expected("decoy").to_numpy().tolist()
-    right = len(expected("decoy", "parsed == label"))
-    expect(page.locator("dialog .count")).to_have_text(f"{right} of 64 right (parsed).")
+    right = len(expected("decoy", "calibrated == label"))
+    expect(page.locator("dialog .count")).to_have_text(f"{right} of 64 right (calibrated).")
     page.click("dialog form button")
     page.click("[data-name^=answers-smolvlm]:visible a[data-score=invalid]")
     assert [row[:5] for row in listed(page)] == expected("clean", "parsed.isna()").to_numpy().tolist()
