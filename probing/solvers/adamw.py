@@ -23,7 +23,7 @@ def fit_adamw(examples: Examples, batch_sizes: Sequence[int], *, epochs: int, tr
     """Each probe has its own study. Probes whose trials drew the same batch size are stepped together."""
     probes, _, _, width = examples.x.shape
     held_out = examples.held_out(seed)
-    optuna.logging.set_verbosity(optuna.logging.WARNING)
+    optuna.logging.set_verbosity(logging.WARNING)
     studies = [
         optuna.create_study(direction="maximize", sampler=optuna.samplers.TPESampler(seed=seed)) for _ in range(probes)
     ]
