@@ -4,11 +4,12 @@ Hydra's own launch gives every job of a sweep the same request, and stops waitin
 """
 
 import json
+import os
 import subprocess
 import time
 from collections import defaultdict
-from collections.abc import Sequence
-from contextlib import suppress
+from collections.abc import Iterator, Sequence
+from contextlib import contextmanager, suppress
 from dataclasses import fields
 from pathlib import Path
 from typing import Any
@@ -28,6 +29,7 @@ from .worker import Outcome
 
 POLL_SECONDS = 2
 QUEUE_CHECK_SECONDS = 20
+CHOSEN_VARIABLES = ("SBATCH_", "SLURM_CONF", "SLURM_CLUSTERS", "SLURM_JWT")
 
 
 def run_remotely(work: Sequence[tuple[Request, Plan]]) -> list[Outcome]:
@@ -50,7 +52,7 @@ def run_remotely(work: Sequence[tuple[Request, Plan]]) -> list[Outcome]:
             task = LocalJob() if request.cluster == "local" else RemoteJob(needs_gpu=request.asks_for_gpu)
             try:
                 configs, composed = zip(*((work[n][1].job.config, work[n][0].composed) for n in numbers), strict=True)
-                with submitit.helpers.clean_env():  # or a command inside `srun` would hand on its own allocation
+                with _outside_any_allocation():
                     jobs = _executor(request).map_array(task, configs, composed)
             except (FailedJobError, RuntimeError, OSError) as error:
                 outcomes |= dict.fromkeys(numbers, Outcome(error=f"could not be submitted: {one_line(error)}"))
@@ -68,6 +70,15 @@ def run_remotely(work: Sequence[tuple[Request, Plan]]) -> list[Outcome]:
             say(f"The submitted jobs go on. To stop them: scancel {' '.join(live)}")
         raise
     return [outcomes[number] for number in range(len(work))]
+
+
+@contextmanager
+def _outside_any_allocation() -> Iterator[None]:
+    """Or a command inside `srun` would hand on its own. submitit would also drop what the site or the user has set."""
+    kept = {name: value for name, value in os.environ.items() if name.startswith(CHOSEN_VARIABLES)}
+    with submitit.helpers.clean_env():
+        os.environ.update(kept)
+        yield
 
 
 def _receipt(plan: Plan) -> Path:

@@ -4,6 +4,7 @@ import re
 import subprocess
 import sys
 import time
+from itertools import islice
 
 import pytest
 from job_helpers import artefact_stamps, assert_same_tables, launch
@@ -19,7 +20,7 @@ def submit(*arguments, cwd):
     """The running command, and the ids of its two jobs."""
     command = [sys.executable, "-m", "diagram_probe.launch", "-m", *arguments]
     sweep = subprocess.Popen(command, cwd=cwd, stderr=subprocess.PIPE, text=True)
-    lines = [sweep.stderr.readline() for _ in range(2)]
+    lines = list(islice((line for line in sweep.stderr if not line.startswith("warning:")), 2))
     ids = re.findall(r" as (\d+_\d+);", "".join(lines))
     assert len(ids) == 2, lines
     return sweep, ids
@@ -65,10 +66,12 @@ def test_an_array_that_is_rejoined_and_requeued_equals_a_local_run(small_job, tm
     assert (root / "report.html").exists()
 
 
-def test_a_cancelled_job_is_reported_and_stops_no_other(small_job, tmp_path):
+def test_a_cancelled_job_is_reported_and_stops_no_other(small_job, tmp_path, monkeypatch):
+    monkeypatch.setenv("SBATCH_JOB_NAME", "mine")
     plain = ["hydra/launcher=submitit_slurm", "hydra.launcher.mem_gb=4", "hydra.launcher.cpus_per_task=1"]
     settings = [*plain, *small_job(tmp_path, "seed=0,1", "hydra.launcher.array_parallelism=1")]
     sweep, ids = submit(*settings, cwd=tmp_path)
+    assert subprocess.check_output(["squeue", "-h", "-j", ids[1], "--format=%j"], text=True).strip() == "mine"
     subprocess.run(["scancel", ids[1]], check=True)  # still waiting: a running job may outlast the signal
     errors = sweep.communicate(timeout=300)[1]
     assert sweep.returncode == 1
