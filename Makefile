@@ -15,7 +15,7 @@ test: $(READY)
 
 # Installs Debian's SLURM and runs a one-node cluster, so it needs root.
 test-slurm: $(READY)
-	bash tests/slurm/with_cluster.sh $(BIN)/pytest -m slurm
+	OMP_NUM_THREADS=1 bash tests/slurm/with_cluster.sh $(BIN)/pytest -m slurm
 
 # The paper's four models at their true widths: about 8 GB of memory.
 test-widths: $(READY)
