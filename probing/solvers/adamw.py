@@ -1,5 +1,6 @@
 """The paper's probe recipe (its Table 5): AdamW on raw states, tuned by Optuna."""
 
+import logging
 from collections.abc import Iterator, Sequence
 from typing import cast
 
